@@ -127,6 +127,6 @@ def _read_nrrd(path: Path) -> Raster:
 
 
 def _nrrd_type(header: dict[str, Any]) -> np.dtype[Any]:
-    """The format allows C's many spellings of each type, so pynrrd is asked to read a volume of nothing."""
-    nothing = {**header, "encoding": "raw", "dimension": 1, "sizes": np.zeros(1, int)}
-    return np.asarray(nrrd.read_data(nothing, BytesIO())).dtype
+    """The format allows C's many spellings of each type, so pynrrd is asked to read a single voxel."""
+    one_voxel = {**header, "encoding": "raw", "dimension": 1, "sizes": np.ones(1, int)}
+    return np.asarray(nrrd.read_data(one_voxel, BytesIO(bytes(8)))).dtype
