@@ -223,7 +223,10 @@ def test_verify_notices_a_runtime_that_differs_from_the_vectors(trained):
     assert set(trained.scorer.card.test_vectors.outputs["status"]) == {"ok", "flagged", "refused"}
     card = trained.scorer.card.model_copy(deep=True)
     card.test_vectors.outputs["risk"][0] += 1e-7
-    (fault,) = Scorer(with_card(onnx.load_from_string(trained.scorer.content), card)).verify()
+    scorer = Scorer(with_card(onnx.load_from_string(trained.scorer.content), card))
+    with pytest.raises(InputError, match="does not reproduce the scorer's test vectors"):
+        scorer.score_one({"sample_id": "a"})
+    (fault,) = scorer.verify()
     assert "the output risk" in fault
 
 

@@ -37,6 +37,14 @@ def sum_of_trees(trees: Sequence[Tree], x: Var, keepdims: bool = False) -> Var:
     number = np.where(leaf, np.cumsum(leaf), np.cumsum(~leaf)) - 1
     left, right = ((child.astype(np.int64) + np.repeat(roots, sizes))[~leaf] for child in (nodes.left, nodes.right))
     missing_left = nodes.missing_left[~leaf].astype(int)
+    left_ids, right_ids, weights = number[left], number[right], nodes.value[leaf]
+    # onnxruntime 1.21 to 1.23 takes a root for a leaf when its children have one number, even if one is a leaf and
+    # the other a split. Such a leaf is given again under a new number, which is higher than any split's.
+    mistaken = np.isin(np.arange(len(left)), number[roots]) & (left_ids == right_ids)
+    for ids, child in ((left_ids, left), (right_ids, right)):
+        again = np.flatnonzero(mistaken & leaf[child])
+        ids[again] = len(weights) + np.arange(len(again))
+        weights = np.concatenate([weights, nodes.value[child[again]]])
     total = ml.tree_ensemble(
         x,
         n_targets=1,
@@ -45,11 +53,11 @@ def sum_of_trees(trees: Sequence[Tree], x: Var, keepdims: bool = False) -> Var:
         nodes_splits=nodes.threshold[~leaf],
         nodes_modes=np.zeros(len(left), np.uint8),
         nodes_missing_value_tracks_true=missing_left.tolist() if missing_left.any() else None,
-        nodes_truenodeids=number[left].tolist(),
+        nodes_truenodeids=left_ids.tolist(),
         nodes_trueleafs=leaf[left].astype(int).tolist(),
-        nodes_falsenodeids=number[right].tolist(),
+        nodes_falsenodeids=right_ids.tolist(),
         nodes_falseleafs=leaf[right].astype(int).tolist(),
-        leaf_targetids=[0] * int(leaf.sum()),
-        leaf_weights=nodes.value[leaf],
+        leaf_targetids=[0] * len(weights),
+        leaf_weights=weights,
     )
     return total if keepdims else op.reshape(total, const([-1], np.int64))

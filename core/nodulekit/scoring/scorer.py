@@ -168,6 +168,11 @@ class Scorer:
 
     def run(self, inputs: Mapping[str, Values], rows: int, text: Mapping[str, Sequence[str]] | None = None) -> Tensors:
         """The graph's outputs for values in the card's layout, a few rows at a time to bound memory."""
+        if self._runtime_faults:
+            raise InputError(
+                "this onnxruntime does not reproduce the scorer's test vectors, so its risks would be wrong "
+                f"({self._runtime_faults[0][:200]}); upgrade onnxruntime, or train the scorer again"
+            )
         step = self._rows_at_once
         if rows <= step:
             return self._session.run(feeds_for(self.card, inputs, rows, text))
@@ -179,6 +184,10 @@ class Scorer:
                 self.run(some, len(span), {k: cells[start : start + step] for k, cells in (text or {}).items()})
             )
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    @cached_property
+    def _runtime_faults(self) -> list[str]:
+        return self.verify() if self.card.test_vectors else []
 
     def verify(self) -> list[str]:
         """Run the card's test vectors on this machine; returns the outputs that differ. Opening checked the rest."""
