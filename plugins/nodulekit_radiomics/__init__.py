@@ -12,6 +12,16 @@ def nodulekit_modalities() -> list[Modality]:
             extractor="nodulekit_radiomics.extractor:extract",
             options="nodulekit_radiomics.options:RadiomicsOptions",
             table_reader="nodulekit_radiomics.feature_table:read_feature_table",
+            measures=(
+                "diameter",
+                "short_diameter",
+                "mean_diameter",
+                "diameter_product",
+                "volume",
+                "mean_attenuation",
+                "solid_diameter",
+                "nodule_type",
+            ),
             simulator="nodulekit_radiomics.simulator:simulate",
             commands="nodulekit_radiomics.commands:app",
         )

@@ -18,8 +18,8 @@ import nodulekit
 from nodulekit import InputError, IntegratorSpec, StepSpec, Study
 from nodulekit.scikit import named, wrap
 from nodulekit.steps import Context
+from nodulekit.steps.standalone import StandaloneStep
 from nodulekit.training.fitting import Fitted
-from nodulekit.training.lone_step import LoneStep
 from tests.studies import simulated_frames
 
 ORDINARY = {
@@ -67,7 +67,7 @@ def test_the_graph_gives_scikit_learns_values_on_new_rows_with_gaps(name):
     step.check(context.features)
     step.fit(X, y, context)
     expected = (step.transform if hasattr(step, "transform") else step.decision_function)(new, context)
-    np.testing.assert_allclose(LoneStep(step, X, context).run(new, context)[0], expected, rtol=0, atol=1e-10)
+    np.testing.assert_allclose(StandaloneStep(step, X, context).run(new, context)[0], expected, rtol=0, atol=1e-10)
 
 
 @pytest.mark.parametrize("middle", [PCA(3), RFE(LogisticRegression()), LinearDiscriminantAnalysis()], ids=str)
@@ -79,7 +79,7 @@ def test_a_wrapped_pipeline_and_its_graph_predict_as_the_bare_one_does(middle, a
     wrap(bare).check(context.features)
     step, expected = wrap(bare).fit(X, y, context), bare.fit(X, y).decision_function(new)
     np.testing.assert_allclose(step.decision_function(new, context), expected, atol=1e-12)
-    np.testing.assert_allclose(LoneStep(step, X, context).run(new, context)[0], expected, atol=1e-10)
+    np.testing.assert_allclose(StandaloneStep(step, X, context).run(new, context)[0], expected, atol=1e-10)
 
 
 def test_class_weights_as_toml_writes_them():

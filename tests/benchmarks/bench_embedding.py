@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer
 
 import nodulekit
-from nodulekit.scoring.runtime import onnxruntime
+from nodulekit.runtime.session import onnxruntime
 from tests.benchmarks.harness import ONE_THREAD, cpu_time, show
 from tests.embedding.patients import sample
 from tests.embedding.serving import listening, load, resident_mb, serving

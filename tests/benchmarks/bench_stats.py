@@ -27,8 +27,8 @@ for (i in 1:3) {
 cat(seconds, ci[1], ci[3])
 """
 REPORTING = {
-    "nodulekit.training.run": ("audit", "measure", "odds_ratios", "leave_sites_out", "Subject.of"),
-    "nodulekit.training.trained": ("write_report",),
+    "nodulekit.workflows.train": ("audit", "measure", "odds_ratios", "leave_sites_out", "Subject.of"),
+    "nodulekit.workflows.trained": ("write_report",),
 }
 
 

@@ -9,7 +9,7 @@ import pytest
 import nodulekit
 from nodulekit import InputError
 from nodulekit.cohort.checks import training_problems
-from nodulekit.cohort.joining import concatenate
+from nodulekit.features.merging import merge_features
 from tests.studies import quick, simulated_frames, write_study
 
 
@@ -103,7 +103,7 @@ def test_a_modality_that_only_one_fold_has_still_validates():
 def test_notes_from_many_files_are_added_up():
     notes = [["a.vcf: 3 variants dropped", "a.vcf: no normal"], ["x/b.vcf: 4 variants dropped", "x/b.vcf: 1 odd line"]]
     parts = [nodulekit.Features([str(at)], (), np.empty((1, 0)), notes=own) for at, own in enumerate(notes)]
-    assert concatenate(parts).notes == ["7 variants dropped (in 2 files)", "a.vcf: no normal", "x/b.vcf: 1 odd line"]
+    assert merge_features(parts).notes == ["7 variants dropped (in 2 files)", "a.vcf: no normal", "x/b.vcf: 1 odd line"]
 
 
 def test_a_table_keyed_by_patient_and_nodule(scorer, frames):

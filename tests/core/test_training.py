@@ -8,9 +8,9 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 import nodulekit
 from nodulekit.schema.study import Thresholds
+from nodulekit.steps.folds import deal_folds
+from nodulekit.steps.logistic import fit_logistic
 from nodulekit.training.fitting import Fitted
-from nodulekit.training.folds import deal_folds
-from nodulekit.training.logistic import fit_logistic
 from nodulekit.training.plan import make_plan
 from nodulekit.training.thresholds import choose_thresholds, patients_needed
 from tests.studies import quick, simulated_frames, write_study
@@ -162,7 +162,7 @@ def test_an_interrupted_run_leaves_earlier_outputs_whole(tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("nodulekit.training.validation.Evaluation.columns", interrupt)
+    monkeypatch.setattr("nodulekit.evaluation.validation.Evaluation.columns", interrupt)
     with pytest.raises(KeyboardInterrupt):
         later.save(tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before

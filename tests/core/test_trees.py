@@ -3,7 +3,7 @@ from spox import Tensor, argument, build
 
 from nodulekit.export import Tree, sum_of_trees
 from nodulekit.export.scorer_file import IR_VERSION
-from nodulekit.scoring.runtime import Session
+from nodulekit.runtime.session import Session
 
 
 def tree(left, right, threshold, value):

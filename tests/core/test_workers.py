@@ -64,7 +64,7 @@ def test_forks_end_with_their_parent(ending):
 def test_forks_are_made_before_a_progress_bar_could_start_its_thread():
     code = """
 import multiprocessing
-from nodulekit.workers import in_workers
+from nodulekit.parallel.workers import in_workers
 with in_workers(abs, [-1, -2], 2) as outcomes:
     print(len(multiprocessing.active_children()), list(outcomes))
 """

@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from nodulekit.schema.features import Floats
 from nodulekit.stats.estimates import NotEstimable
 from nodulekit.stats.roc import auc
-from nodulekit.training.logistic import MIN_SLOPE, fit_logistic
+from nodulekit.steps.logistic import MIN_SLOPE, fit_logistic
 from nodulekit.training.summaries import Labelled
 
 FOR_INTERCEPT = 10

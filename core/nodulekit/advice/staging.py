@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nodulekit.advice.combinations import Text, combination_risks
+from nodulekit.runtime.session import Tensors
 from nodulekit.schema.card import ModelCard
 from nodulekit.schema.features import Ints
-from nodulekit.scoring.runtime import Tensors
 from nodulekit.scoring.scores import Scores
 
 if TYPE_CHECKING:

@@ -8,17 +8,18 @@ from pathlib import Path
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from nodulekit import __version__
-from nodulekit.cluster import cluster_workers
 from nodulekit.cohort import cache
-from nodulekit.cohort.joining import concatenate, failed
-from nodulekit.cohort.packing import pack, unpack
 from nodulekit.errors import InputError, NodulekitError, validating
+from nodulekit.features.merging import failed, merge_features
+from nodulekit.features.packing import pack, unpack
 from nodulekit.files import stem
 from nodulekit.parallel import ALL_CORES, run_tasks
+from nodulekit.parallel.cluster import cluster_workers
 from nodulekit.registry import registry, resolve
-from nodulekit.schema.features import Features
+from nodulekit.schema.features import Feature, Features
 from nodulekit.schema.options import Options
 from nodulekit.schema.specs import Modality
+from nodulekit.schema.wanted import reading_for
 from nodulekit.tables import Table, is_table, read_table
 
 Arguments = ParamSpec("Arguments")
@@ -56,6 +57,8 @@ class Job(NamedTuple):
     """Where relative paths in the settings start."""
     rename: Mapping[str, str] | None = None
     """New names for a ready-made table's columns."""
+    wanted: tuple[Feature, ...] | None = None
+    """The columns of the scorer that it reads for."""
 
     @property
     def reads_table(self) -> bool:
@@ -77,15 +80,17 @@ class Job(NamedTuple):
         """A ready-made table, through the plugin's reader. The plain reader needs none of its options."""
         is_plain = self.spec.table_reader == Modality.model_fields["table_reader"].default
         options = None if is_plain and self.spec.extractor else self.options()
-        features: Features = resolve(self.spec.table_reader)(table.rename(self.rename or {}), options)
+        with reading_for(self.wanted):
+            features: Features = resolve(self.spec.table_reader)(table.rename(self.rename or {}), options)
         return features
 
     def run(self) -> Features:
         if absent := [path for path in self.files if not path.exists()]:
             raise InputError(f"{absent[0]}: no such file or folder")
         if self.reads_table or self.spec.extractor is None or self._is_renamed():
-            return concatenate([self.read(read_table(path)) for path in self.files])
-        features: Features = resolve(self.spec.extractor)(self.files, self.options())
+            return merge_features([self.read(read_table(path)) for path in self.files])
+        with reading_for(self.wanted):
+            features: Features = resolve(self.spec.extractor)(self.files, self.options())
         return features
 
     def _is_renamed(self) -> bool:
@@ -171,7 +176,7 @@ def extract(
     errors = [outcome for outcome in outcomes if isinstance(outcome, InputError)]
     if len(errors) == len(outcomes):
         raise InputError(*(problem for error in errors for problem in error.problems))
-    return concatenate(
+    return merge_features(
         [
             failed(stem(job.files[0]), outcome) if isinstance(outcome, InputError) else outcome
             for job, outcome in zip(work, outcomes, strict=True)

@@ -17,11 +17,11 @@ import pandas as pd
 
 from nodulekit.cohort.cohort import Assay, Cohort
 from nodulekit.cohort.extraction import Job
-from nodulekit.cohort.joining import match_ids
-from nodulekit.cohort.packing import describe, described
 from nodulekit.cohort.sheet import read_sheet
 from nodulekit.cohort.study_file import plugin_of
 from nodulekit.errors import InputError, Problems, validating
+from nodulekit.features.matching import match_ids
+from nodulekit.features.packing import describe, described
 from nodulekit.files import atomic, stem
 from nodulekit.registry import registry
 from nodulekit.schema.features import Feature, Features, Records, is_present
@@ -172,7 +172,7 @@ def _own_assay(data: Any) -> Assay:
         values = Records(0, records["sample_index"], named, records["count"])[data.obs["record_index"].to_numpy()]
     else:
         values = _dense(data)
-    rest = described(provenance.pop("features"))
+    rest = described(provenance.pop("features"), list(data.obs_names))
     return Assay(Features(list(data.obs_names), columns, values, data.layers.get("censoring"), **rest), **provenance)
 
 

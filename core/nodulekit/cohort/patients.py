@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from nodulekit.cohort.cohort import Assay, SampleSheet
-from nodulekit.cohort.joining import match_ids
 from nodulekit.errors import InputError
+from nodulekit.features.matching import match_ids
 
 
 def implied_sheet(assays: Mapping[str, Assay]) -> SampleSheet:

@@ -1,6 +1,5 @@
 """Reads the sample sheet."""
 
-import re
 import unicodedata
 
 import numpy as np
@@ -9,16 +8,12 @@ from nodulekit.cohort.cohort import SampleSheet
 from nodulekit.errors import Problems, listed
 from nodulekit.schema.features import Bools, Floats
 from nodulekit.tables import ID_COLUMNS, PATIENT_COLUMNS, Table, read_ids
+from nodulekit.tables.names import whole
 from nodulekit.tables.numbers import MISSING
 from nodulekit.vocabulary import YES_NO, text_key
 
 _LABELS = YES_NO | {"malignant": 1, "benign": 0}
 _KNOWN = {"patient_id": PATIENT_COLUMNS, **{name: (name,) for name in ("site", "batch", "split", "fold")}}
-
-
-def whole(text: str) -> str:
-    """`3.0`, as spreadsheets and pandas write whole numbers, is `3`."""
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", text)
 
 
 def read_sheet(table: Table, labelled: bool = True, problems: Problems | None = None) -> SampleSheet:

@@ -11,8 +11,9 @@ import numpy as np
 
 from nodulekit.cohort.cohort import SampleSheet
 from nodulekit.cohort.extraction import Job, jobs_for
-from nodulekit.cohort.joining import concatenate, failed, match_ids
 from nodulekit.errors import InputError, Problems, listed
+from nodulekit.features.matching import match_ids
+from nodulekit.features.merging import failed, merge_features
 from nodulekit.files import stem
 from nodulekit.schema.features import Features
 from nodulekit.schema.specs import Modality
@@ -87,7 +88,7 @@ class Source:
             pairs = zip(outcomes, self.owners, strict=True)
             parts = [part for outcome, owners in pairs for part in _for_samples(outcome, owners)]
             lacking = len(sheet or ()) - sum(map(len, self.owners))
-            joined = concatenate(parts)
+            joined = merge_features(parts)
             notes = [f"{self.description}: no file for {lacking} sample(s)"] if lacking else []
             return replace(joined, notes=[*joined.notes, *notes], by_patient=False)
         parts = []
@@ -98,7 +99,7 @@ class Source:
                 outcome = failed(stem(job.files[0]), outcome)
             parts.append(outcome)
         try:
-            return concatenate(parts)
+            return merge_features(parts)
         except InputError as error:
             raise InputError(f"{self.description}: {error}") from None
 

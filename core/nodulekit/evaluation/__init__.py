@@ -1,1 +1,1 @@
-"""Scorers against labels: what `train` validates, and `evaluate` does for a frozen scorer."""
+"""Scorers against labels: cross-validation, comparators, and frozen scorers on new data."""

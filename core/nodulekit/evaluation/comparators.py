@@ -10,10 +10,10 @@ import numpy as np
 
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.cohort.digest import training_digest
-from nodulekit.cohort.joining import match_ids
 from nodulekit.errors import InputError, Problems, listed
 from nodulekit.evaluation.scored import Comparator
 from nodulekit.evaluation.variables import nodule_size
+from nodulekit.features.matching import match_ids
 from nodulekit.files import stem
 from nodulekit.registry import registry
 from nodulekit.schema.features import Floats, take_rows

@@ -8,9 +8,9 @@ import numpy as np
 
 from nodulekit.advice.staging import follow_policy, has_costs
 from nodulekit.cohort.cohort import Cohort
+from nodulekit.runtime.session import Tensors
 from nodulekit.schema.features import Bools, Floats
 from nodulekit.scoring.batch import Batch
-from nodulekit.scoring.runtime import Tensors
 from nodulekit.scoring.scorer import Scorer
 from nodulekit.scoring.scores import Scores
 from nodulekit.stats.estimates import Scored

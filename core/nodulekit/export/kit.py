@@ -12,9 +12,9 @@ from nodulekit.errors import InputError
 from nodulekit.export.readable_card import readable_card
 from nodulekit.export.vectors import Case, kit_cases, values_of
 from nodulekit.files import staged
+from nodulekit.runtime.session import feeds_for, to_json
 from nodulekit.schema.card import CardFeature, ModelCard, Vectors
 from nodulekit.scoring.contract import result_type, sample_type
-from nodulekit.scoring.runtime import feeds_for, to_json
 from nodulekit.scoring.scorer import Scorer
 
 CHECKSUMS = "SHA256SUMS"

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from nodulekit.runtime.integrity import stated_inputs
 from nodulekit.schema.card import ModelCard
 from nodulekit.scoring.contract import describe
-from nodulekit.scoring.integrity import stated_inputs
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&#~]|(?<!\w)_|_(?!\w)|(?<=\w):(?=//)")
 

@@ -13,9 +13,9 @@ from nodulekit.export.guards import declare, guard_dense, guard_records, has_den
 from nodulekit.export.last_stage import last_stage, last_stage_tables
 from nodulekit.export.precision import part_scalings_from_products
 from nodulekit.export.vectors import synthetic_inputs
+from nodulekit.runtime.integrity import CARD_KEY, CHECKSUM_KEY, UNSEALED, seal
+from nodulekit.runtime.session import SAMPLE_COUNT, Session, to_json
 from nodulekit.schema.card import ModelCard, Vectors
-from nodulekit.scoring.integrity import CARD_KEY, CHECKSUM_KEY, UNSEALED, seal
-from nodulekit.scoring.runtime import SAMPLE_COUNT, Session, to_json
 
 IR_VERSION = 10
 

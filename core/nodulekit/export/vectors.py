@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nodulekit.runtime.session import Tensors, feeds_for
 from nodulekit.schema.card import CardFeature, CardModality, ModelCard, Subset
 from nodulekit.schema.features import Floats, Records, Values
-from nodulekit.scoring.runtime import Tensors, feeds_for
 
 Run = Callable[[Mapping[str, Values], int], Tensors]
 """From values in the card's layout, and their number of rows, to the graph's outputs."""

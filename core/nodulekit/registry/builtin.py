@@ -24,7 +24,7 @@ def nodulekit_steps() -> list[StepSpec]:
 @hookimpl
 def nodulekit_writers() -> list[Writer]:
     formats = {"csv": "One row per sample", "json": "A list of results", "jsonl": "One result per line"}
-    page = Writer(name="html", summary="A page per sample", write="nodulekit.advice.page:write_html", suffix=".html")
+    page = Writer(name="html", summary="A page per sample", write="nodulekit.scoring.page:write_html", suffix=".html")
     return [page] + [
         Writer(name=name, summary=summary, write=f"nodulekit.scoring.writers:write_{name}", suffix=f".{name}")
         for name, summary in formats.items()

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from nodulekit.schema.features import Bools, Floats, Ints
 from nodulekit.stats.roc import area
-from nodulekit.training.folds import deal_folds
+from nodulekit.steps.folds import deal_folds
 
 _FOLDS = 10
 _SMALLEST_LEVEL = 3

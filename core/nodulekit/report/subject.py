@@ -3,23 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import Self
 
 from nodulekit import stats
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.evaluation.interval import Interval
+from nodulekit.evaluation.odds_ratios import OddsRatios
 from nodulekit.evaluation.scored import Comparator, Evaluation
 from nodulekit.report.metrics import Check, Metrics, Performance, measure
 from nodulekit.report.verdicts import doubts, headline
 from nodulekit.schema.card import ModelCard
 from nodulekit.schema.features import Floats
 
-if TYPE_CHECKING:
-    from nodulekit.stats import LogisticModel
-
 CROSS_VALIDATION, NEW_DATA, TEST_SET = "Cross-validation", "New data", "Test set "
 SIMULATED = "The data is simulated: these figures show that the software runs, and nothing about accuracy."
-OddsRatios: TypeAlias = "LogisticModel | stats.NotEstimable"
 _SITE_LOSS = 0.05
 
 

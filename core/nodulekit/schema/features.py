@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ from pydantic import JsonValue
 
 from nodulekit.errors import InputError, listed
 from nodulekit.schema.base import Frozen
+from nodulekit.schema.extraction import Extraction
+from nodulekit.schema.findings import Finding
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -44,19 +46,6 @@ def limits_of(features: Sequence[Feature]) -> tuple[Floats, Floats]:
     """The lowest and highest value that each column can have."""
     lowest = np.array([-LARGEST if f.minimum is None else f.minimum for f in features])
     return lowest, np.array([LARGEST if f.maximum is None else f.maximum for f in features])
-
-
-class Finding(NamedTuple):
-    """A reason to flag or refuse one sample.
-
-    With a `feature`, it counts only for scorers that use that column, and one that `refuses` stops training.
-    One that refuses with no feature is a failed sample, which training reports and treats as absent.
-    """
-
-    sample_id: str
-    message: str
-    feature: str | None = None
-    refuses: bool = False
 
 
 @dataclass(frozen=True)
@@ -137,6 +126,10 @@ class Features:
     """Whether `sample_ids` name patients."""
     ready_made: bool = False
     """Whether the values were read from a feature table, so that no extraction settings stand behind them."""
+    conditions: "Features | None" = None
+    """Facts about the same samples that no model uses, but that decide whether one applies. See `with_condition`."""
+    extractions: Mapping[str, Extraction] = field(default_factory=dict)
+    """What each sample was extracted with. The core fills it in."""
 
     def __post_init__(self) -> None:
         for what, names in (("id", self.sample_ids), ("column", self.names)):
@@ -146,6 +139,8 @@ class Features:
         width = len(self.values.columns) if isinstance(self.values, Records) else self.values.shape[1]
         if (len(self.values), width) != (len(self.sample_ids), len(self.columns)):
             raise ValueError("values need one row per sample id and one column per feature")
+        if self.conditions and len(self.conditions.sample_ids) != len(self.sample_ids):
+            raise ValueError("conditions need the same samples as the values")
 
     @property
     def names(self) -> list[str]:
@@ -158,10 +153,25 @@ class Features:
             raise InputError("these features are a record table, and a table of one row per sample is needed")
         return self.values
 
+    def with_condition(self, condition: Feature, values: Sequence[float | str | None] | Floats) -> Self:
+        """With one more condition, such as slice thickness: a number or a text per sample, or None where unknown.
+
+        Training learns what is ordinary, and its scorer flags a text that few patients had, or a number more than
+        1.5 times beyond their range. The condition's annotations may set another `tolerance` than 1.5, and with
+        `flag_if` as `lower` or `higher`, only that side is flagged.
+        """
+        if texts := sorted({value for value in values if isinstance(value, str)}):
+            levels = tuple(dict.fromkeys([*(condition.categories or ()), *texts]))
+            condition = condition.model_copy(update={"categories": levels})
+            values = [None if value is None else levels.index(str(value)) for value in values]
+        known = self.conditions or Features(self.sample_ids, (), np.empty((len(self.sample_ids), 0)))
+        matrix = np.column_stack([known.matrix, np.array(values, float)])
+        return replace(self, conditions=Features(self.sample_ids, (*known.columns, condition), matrix))
+
     def reindex(self, sample_ids: Sequence[str], rows: Ints) -> Self:
         """Row `rows[i]` under the id `sample_ids[i]`; -1 leaves that sample absent."""
         new_ids: dict[str, list[str]] = {}
-        if self.findings or self.batches or self.attachments or self.patients:
+        if self.findings or self.batches or self.attachments or self.patients or self.extractions:
             for new, row in zip(sample_ids, rows, strict=True):
                 if row >= 0:
                     new_ids.setdefault(self.sample_ids[row], []).append(new)
@@ -178,6 +188,8 @@ class Features:
             batches={new: batch for old, batch in self.batches.items() for new in new_ids.get(old, ())},
             patients={new: patient for old, patient in self.patients.items() for new in new_ids.get(old, ())},
             attachments={new: kept for old, kept in self.attachments.items() for new in new_ids.get(old, ())},
+            conditions=self.conditions and self.conditions.reindex(sample_ids, rows),
+            extractions={new: made for old, made in self.extractions.items() for new in new_ids.get(old, ())},
         )
 
     def select(self, columns: Sequence[int]) -> Self:

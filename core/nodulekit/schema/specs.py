@@ -49,6 +49,8 @@ class Modality(Spec):
     """Whether vendor files look like tables. If so the extractor gets those too, and passes ready-made ones on."""
     joins_files: bool = False
     """Whether one call gets all files. Otherwise each gets one file, or those of one sample, in parallel."""
+    measures: tuple[str, ...] = ()
+    """The concepts that its extractor measures, such as `diameter`. They feed any scorer that wants them."""
     level: Level = "nodule"
     model: Steps = ("ensemble",)
     record_model: Steps = ("ensemble",)

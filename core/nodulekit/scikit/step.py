@@ -19,7 +19,7 @@ from nodulekit.schema.features import Feature, Floats, Ints
 from nodulekit.scikit.exporters import export_classifier, export_transformer, score_of
 from nodulekit.scikit.privacy import refuse_keepers, smallest_leaf
 from nodulekit.steps import Classifier, Context, Step, Transformer
-from nodulekit.training.lone_step import LoneStep
+from nodulekit.steps.standalone import StandaloneStep
 
 _TRIAL_ROWS = 101
 _FEWEST_TRIAL_COLUMNS = 6
@@ -175,7 +175,7 @@ class _Wrapped(Step):
         context = Context.for_arrays(X, y)
         step = clone(self).fit(X, y, context)
         try:
-            expected, lone = step._apply(new, context), LoneStep(step, X, context)
+            expected, lone = step._apply(new, context), StandaloneStep(step, X, context)
             if not np.allclose(lone.run(new, context)[0], expected, self.tolerance, self.tolerance, equal_nan=True):
                 return "its ONNX form gives other values than scikit-learn does"
         except Exception as error:  # skl2onnx and onnxruntime raise every kind

@@ -1,1 +1,1 @@
-"""Runs a scorer file. Scoring ready features needs only numpy, pydantic and onnxruntime."""
+"""`Scorer`: reads any input as its card describes, runs the graph, and writes the results."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from nodulekit.cohort.cohort import Assay, Cohort
 from nodulekit.errors import InputError, listed
+from nodulekit.features.alignment import Aligned, Remark, align
 from nodulekit.schema.card import CardModality, ModelCard
 from nodulekit.schema.features import Features, Records
-from nodulekit.scoring.alignment import Aligned, Remark, align
 from nodulekit.vocabulary import name_key
 
 

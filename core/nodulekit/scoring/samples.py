@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from nodulekit.errors import InputError, listed, validating
+from nodulekit.features.alignment import Aligned, Remark, align, missing_columns
 from nodulekit.files import read_text
 from nodulekit.schema.card import CardModality, ModelCard
 from nodulekit.schema.features import Floats
 from nodulekit.schema.sample import Cell, Sample
-from nodulekit.scoring.alignment import Aligned, Remark, align, missing_columns
 from nodulekit.scoring.batch import Batch
 from nodulekit.vocabulary import name_key
 

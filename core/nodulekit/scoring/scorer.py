@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from nodulekit.errors import InputError, listed
+from nodulekit.features.alignment import missing_columns
 from nodulekit.files import read_bytes
+from nodulekit.runtime.integrity import MAX_SCORER_BYTES, open_scorer
+from nodulekit.runtime.session import Tensors, feeds_for
 from nodulekit.schema.card import Guard
 from nodulekit.schema.features import Floats, Records, Values
 from nodulekit.schema.sample import Result, Sample
-from nodulekit.scoring.alignment import missing_columns
 from nodulekit.scoring.batch import Batch
-from nodulekit.scoring.integrity import MAX_SCORER_BYTES, open_scorer
-from nodulekit.scoring.runtime import Tensors, feeds_for
 from nodulekit.scoring.samples import SampleEncoder, as_samples, from_formats, is_row, read_samples
 from nodulekit.scoring.scores import Scores
 
@@ -63,7 +63,7 @@ class Scorer:
         batch = self.read(data, rename=rename, assume=assume, jobs=jobs)
         if not explain:
             return self.score_batch(batch)
-        from nodulekit.advice.explained import explained
+        from nodulekit.scoring.explained import explained
 
         return explained(self, self.score_batch(batch), batch.text)
 

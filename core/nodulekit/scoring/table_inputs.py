@@ -13,14 +13,13 @@ import pyarrow as pa
 from nodulekit.cohort.assemble import assay_of, join_assays
 from nodulekit.cohort.cohort import Assay, Cohort, SampleSheet
 from nodulekit.cohort.extraction import Job
-from nodulekit.cohort.joining import match_ids
 from nodulekit.cohort.sheet import read_sheet
 from nodulekit.errors import InputError, Problems, listed
+from nodulekit.features.matching import match_columns, match_ids
 from nodulekit.registry import registry, resolve
 from nodulekit.schema.card import CardModality, ModelCard
 from nodulekit.schema.features import Feature, Features
 from nodulekit.schema.study import ModalityConfig, Study
-from nodulekit.scoring.alignment import match_columns
 from nodulekit.tables import ID_COLUMNS, PATIENT_COLUMNS, Table, read_ids
 from nodulekit.tables.features import NOT_PREDICTORS
 from nodulekit.tables.workbooks import cell_text

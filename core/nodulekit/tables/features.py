@@ -7,10 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from nodulekit.errors import InputError, listed
-from nodulekit.schema.features import Feature, Features, Finding, Floats
+from nodulekit.schema.features import Feature, Features, Floats
+from nodulekit.schema.findings import Finding
+from nodulekit.tables.names import YES_NO, name_key, text_key
 from nodulekit.tables.numbers import MISSING, Numbers, looks_numeric
 from nodulekit.tables.table import ID_COLUMNS, PATIENT_COLUMNS, Table
-from nodulekit.vocabulary import YES_NO, name_key, split_unit, text_key
+from nodulekit.tables.units import split_unit
 
 NOT_PREDICTORS = frozenset(map(name_key, (*ID_COLUMNS, "nodule_id", "nodule_no", "site", "batch", "split", "fold")))
 MAX_NUMBERED_LEVELS = 12

@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 
 from nodulekit.errors import InputError, listed
 from nodulekit.schema.features import Ints
+from nodulekit.tables.names import name_key, text_key
 from nodulekit.tables.numbers import looks_numeric
 from nodulekit.tables.table import ID_COLUMNS, PATIENT_COLUMNS, SAMPLE_COLUMNS, Table, clean, trimmed
-from nodulekit.vocabulary import is_unit, name_key, split_unit, text_key
+from nodulekit.tables.units import is_unit, split_unit
 
 Grid = list[list[str]]
 

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodulekit.schema.features import Floats
-from nodulekit.vocabulary import conversion_factor, is_unit, text_key
+from nodulekit.tables.names import text_key
+from nodulekit.tables.units import conversion_factor, is_unit
 
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "<na>", "-", "--", "\N{EM DASH}", "\N{EN DASH}", "?", "#n/a"})
 """Missing in any column, as `text_key` spells them."""

@@ -18,10 +18,10 @@ from nodulekit.tables.layout import (
     require_size,
     split_rows,
 )
+from nodulekit.tables.names import name_key
 from nodulekit.tables.separated import parse_table
 from nodulekit.tables.table import ID_COLUMNS, Table, clean
 from nodulekit.tables.workbooks import cell_text, read_sheet_grid
-from nodulekit.vocabulary import name_key
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".parquet", *WORKBOOKS)

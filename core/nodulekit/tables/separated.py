@@ -19,8 +19,8 @@ from nodulekit.tables.layout import (
     require_size,
     split_rows,
 )
+from nodulekit.tables.names import name_key
 from nodulekit.tables.table import ID_COLUMNS, Table, clean
-from nodulekit.vocabulary import name_key
 
 
 def parse_table(text: str, source: str, header_has: Sequence[str] = ID_COLUMNS) -> Table:

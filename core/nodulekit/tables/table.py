@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 
 from nodulekit.errors import InputError, listed
 from nodulekit.schema.features import Ints
+from nodulekit.tables.names import name_key
 from nodulekit.tables.numbers import Numbers, decimal_marks, parse_numbers
-from nodulekit.vocabulary import name_key, split_unit
+from nodulekit.tables.units import split_unit
 
 SAMPLE_COLUMNS = ("sample_id", "sample", "sample_name")
 PATIENT_COLUMNS = (

@@ -16,9 +16,9 @@ from nodulekit.tables.layout import (
     HEADER_SEARCH_ROWS,
     Grid,
 )
+from nodulekit.tables.names import name_key
 from nodulekit.tables.table import clean
 from nodulekit.tables.xlsx_cells import column_number, shown_cells
-from nodulekit.vocabulary import name_key
 
 MAX_WORKBOOK_BYTES = 1 << 30
 MAX_SHEET_CELLS = 50_000_000

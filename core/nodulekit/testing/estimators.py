@@ -13,17 +13,17 @@ from sklearn.base import clone
 
 from nodulekit.cohort.extraction import run_jobs
 from nodulekit.errors import InputError
+from nodulekit.features.alignment import align
 from nodulekit.registry import registry
 from nodulekit.registry.faults import located
 from nodulekit.schema.features import Feature, Floats, Ints, Records
 from nodulekit.schema.specs import EstimatorSpec, IntegratorSpec
-from nodulekit.scoring.alignment import align
 from nodulekit.steps import Classifier, Context, Transformer
+from nodulekit.steps.standalone import StandaloneStep, has_row
 from nodulekit.testing.check import ContractError, DoesNotApply, require
 from nodulekit.testing.simulation import Simulation
 from nodulekit.training.encoding import Encoding
 from nodulekit.training.estimators import make_step
-from nodulekit.training.lone_step import LoneStep, has_row
 
 _ROWS, _NEW_ROWS, _COLUMNS, _MODELS = 83, 17, 12, 4
 _SIMULATED_PATIENTS = 64
@@ -167,8 +167,8 @@ class EstimatorChecks:
                 f"{when}to_onnx and Python differ; make them agree, or refuse such rows with graph.refuse",
             )
 
-    def _graph(self, step: Any) -> LoneStep:
-        return LoneStep(step, self._training.X, self._training.context)
+    def _graph(self, step: Any) -> StandaloneStep:
+        return StandaloneStep(step, self._training.X, self._training.context)
 
     def _same_width(self, step: Any) -> bool:
         return _output(step, self._new).shape == self._expected.shape

@@ -9,8 +9,8 @@ import numpy as np
 
 from nodulekit.cohort.assemble import assemble
 from nodulekit.cohort.extraction import Job
-from nodulekit.cohort.feature_files import write_features
 from nodulekit.errors import InputError, listed
+from nodulekit.features.files import write_features
 from nodulekit.registry.faults import located
 from nodulekit.schema.features import Features, Records
 from nodulekit.schema.specs import Modality
@@ -19,8 +19,8 @@ from nodulekit.testing.check import ContractError, DoesNotApply, in_new_process,
 from nodulekit.testing.comparing import differences, only, require_same
 from nodulekit.testing.simulation import ID_PREFIX, Simulation
 from nodulekit.testing.text_files import Grid, is_text, lines, sample_in
-from nodulekit.training.needs import missing_extras
-from nodulekit.training.run import train
+from nodulekit.training.requirements import missing_extras
+from nodulekit.workflows.train import train
 
 _JOBS_PER_MODALITY = 3
 _COLUMNS_BLANKED = 4

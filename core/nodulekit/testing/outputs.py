@@ -14,7 +14,7 @@ from nodulekit.schema.study import ModalityConfig, StepConfig, Study
 from nodulekit.scoring.scorer import Scorer
 from nodulekit.scoring.scores import Scores
 from nodulekit.testing.check import DoesNotApply, require
-from nodulekit.training.run import train
+from nodulekit.workflows.train import train
 
 
 class ScorerChecks:

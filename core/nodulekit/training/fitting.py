@@ -10,17 +10,17 @@ from spox import Var
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.errors import InputError
 from nodulekit.export import Graph
+from nodulekit.features.alignment import align
 from nodulekit.parallel import run_tasks
 from nodulekit.registry import registry
 from nodulekit.schema.card import CardModality, Novelty
 from nodulekit.schema.features import Floats, Ints, Records, Values, is_present
 from nodulekit.schema.study import ModalityConfig
-from nodulekit.scoring.alignment import align
 from nodulekit.steps import Context
+from nodulekit.steps.folds import deal_folds
 from nodulekit.training.base_models import BaseModel, Block, fit_base_model, join_blocks
 from nodulekit.training.distribution import describe_distribution
 from nodulekit.training.encoding import Encoding
-from nodulekit.training.folds import deal_folds
 from nodulekit.training.fusion import Fusion
 from nodulekit.training.novelty import describe_ranges
 from nodulekit.training.plan import JOINT, Plan

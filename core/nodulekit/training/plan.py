@@ -15,7 +15,7 @@ from nodulekit.schema.features import Feature, Records
 from nodulekit.schema.study import StepConfig, step_config
 from nodulekit.steps import Classifier, Step, Transformer
 from nodulekit.training.estimators import make_step
-from nodulekit.training.needs import covariates_of, missing_extras
+from nodulekit.training.requirements import covariates_of, missing_extras
 
 MAX_MODALITIES = 10
 MIN_MODEL_PATIENTS = 5

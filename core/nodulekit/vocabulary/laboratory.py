@@ -9,7 +9,7 @@ import pyarrow as pa
 from nodulekit.errors import InputError, listed
 from nodulekit.schema.features import Ints
 from nodulekit.tables import ID_COLUMNS, Table
-from nodulekit.vocabulary.names import name_key
+from nodulekit.tables.names import name_key
 from nodulekit.vocabulary.variables import Quantity, Vocabulary
 
 TEST_COLUMNS = (

@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from nodulekit.errors import InputError, Problems, listed
-from nodulekit.schema.features import Feature, Features, Finding, Floats
+from nodulekit.schema.features import Feature, Features, Floats
+from nodulekit.schema.findings import Finding
 from nodulekit.schema.options import FILE_DETAIL, Options
 from nodulekit.tables import Numbers, Table, read_features
+from nodulekit.tables.names import name_key, text_key
 from nodulekit.tables.numbers import MISSING
+from nodulekit.tables.units import conversion_factor, is_unit, physical_limits, split_unit
 from nodulekit.vocabulary.laboratory import UNIT_COLUMNS, widen
-from nodulekit.vocabulary.names import name_key, text_key
-from nodulekit.vocabulary.units import conversion_factor, is_unit, physical_limits, split_unit
 from nodulekit.vocabulary.variables import Header, Quantity, Vocabulary
 
 __all__ = [

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from nodulekit.vocabulary.units import conversion_factor, is_unit
+from nodulekit.tables.units import conversion_factor, is_unit
 
 _BRACKET = re.compile(r"(.*\S)\s*[(\[]\s*([^()\[\]]+?)\s*[)\]]")
 _BREAK = re.compile(r"[\s_,.]+(?:in\s+)?|(?=%)|(?<=[a-z])(?=[A-Z])|/(?=[mc]m$)")

@@ -10,9 +10,9 @@ import pytest
 from scipy.special import expit, logit
 
 import nodulekit
-from nodulekit.advice.explained import risk_interval
 from nodulekit.schema.card import Subset
 from nodulekit.schema.explanation import ExplainedResult
+from nodulekit.scoring.explained import risk_interval
 from nodulekit.steps import PlattScaling
 from nodulekit.training.summaries import Labelled, described
 from tests.core.advice.helpers import calibration_gaps, independent_tests, only

@@ -7,7 +7,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from nodulekit import adapt
-from nodulekit.advice.page import percent
+from nodulekit.scoring.page import percent
 from tests.core.advice.helpers import only
 from tests.studies import simulated_frames
 

@@ -7,7 +7,7 @@ from scipy.special import expit
 from spox import Tensor, argument, build
 
 from nodulekit.export import Graph, op
-from nodulekit.scoring.runtime import Session
+from nodulekit.runtime.session import Session
 from nodulekit.steps import Context
 
 

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from nodulekit.evaluation.validation import validate_and_fit
 from nodulekit.registry import registry
 from nodulekit.schema.study import step_config
 from nodulekit.stats import auc
-from nodulekit.training.run import prepare
-from nodulekit.training.validation import validate_and_fit
+from nodulekit.workflows.train import prepare
 
 RECIPES = (
     "haplotype-stack",

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from nodulekit.cluster import cluster_workers, run_remotely
 from nodulekit.errors import NodulekitError
-from nodulekit.progress import progress
+from nodulekit.parallel.cluster import cluster_workers, run_remotely
+from nodulekit.parallel.progress import progress
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -44,7 +44,7 @@ def _outcomes(work: Callable[[Task], Outcome], tasks: Sequence[Task], workers: i
         with threadpool_limits(1):
             yield map(work, tasks)
     else:
-        from nodulekit.workers import in_workers
+        from nodulekit.parallel.workers import in_workers
 
         with threadpool_limits(1), in_workers(work, tasks, workers) as outcomes:
             yield outcomes

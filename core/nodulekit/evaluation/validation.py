@@ -16,9 +16,9 @@ from nodulekit.schema.features import Floats, Ints
 from nodulekit.scoring.batch import Batch
 from nodulekit.scoring.scorer import Scorer
 from nodulekit.scoring.scores import Scores
+from nodulekit.steps.folds import deal_folds
 from nodulekit.training.exporting import make_card
 from nodulekit.training.fitting import Fitted
-from nodulekit.training.folds import deal_folds
 from nodulekit.training.plan import Plan
 from nodulekit.training.summaries import count_bands
 

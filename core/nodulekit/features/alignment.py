@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nodulekit.errors import InputError, listed
+from nodulekit.features.matching import match_columns
 from nodulekit.schema.features import Bools, Feature, Features, Floats, Ints, Records, Values, is_present
 from nodulekit.vocabulary import YES_NO, conversion_factor, name_key, split_unit, text_key
 
@@ -29,29 +30,6 @@ class Aligned(NamedTuple):
     @property
     def present(self) -> Bools:
         return is_present(self.values)
-
-
-def match_columns(wanted: Sequence[Feature], offered: Sequence[Feature]) -> list[list[int]]:
-    """For each wanted column, its candidates: by exact name, else by name however spelt, concept, or bare name."""
-    keys = (
-        lambda column: column.name,
-        lambda column: name_key(column.name),
-        lambda column: column.concept,
-        lambda column: name_key(split_unit(column.name)[0]),
-    )
-    matches: list[list[int]] = [[] for _ in wanted]
-    free = list(range(len(offered)))
-    for key in keys:
-        if all(matches):
-            break
-        index: dict[str | None, list[int]] = {}
-        for at in free:
-            index.setdefault(key(offered[at]), []).append(at)
-        index.pop(None, None)
-        matches = [found or index.get(key(column), []) for found, column in zip(matches, wanted, strict=True)]
-        used = {at for found in matches for at in found}
-        free = [at for at in free if at not in used]
-    return matches
 
 
 def align(features: Features, wanted: Sequence[Feature], modality: str) -> Aligned:

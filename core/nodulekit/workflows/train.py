@@ -14,7 +14,9 @@ from nodulekit.cohort.checks import training_problems, training_rows
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.errors import InputError, Problems
 from nodulekit.evaluation.comparators import Reading
+from nodulekit.evaluation.odds_ratios import odds_ratios
 from nodulekit.evaluation.scored import Comparator, evaluate_batch
+from nodulekit.evaluation.validation import leave_sites_out, outer_folds, validate_and_fit, with_validated_bands
 from nodulekit.parallel import ALL_CORES
 from nodulekit.report.audit import audit, drift_checks
 from nodulekit.report.metrics import measure
@@ -23,12 +25,10 @@ from nodulekit.schema.study import Study
 from nodulekit.scoring.batch import Batch
 from nodulekit.training.exporting import export, make_card
 from nodulekit.training.fitting import Fitted
-from nodulekit.training.needs import require_needs
-from nodulekit.training.odds import odds_ratios
 from nodulekit.training.plan import Plan, make_plan
-from nodulekit.training.trained import Trained
-from nodulekit.training.validation import leave_sites_out, outer_folds, validate_and_fit, with_validated_bands
-from nodulekit.training.warnings import fit_warnings
+from nodulekit.training.requirements import require_inputs
+from nodulekit.workflows.trained import Trained
+from nodulekit.workflows.warnings import fit_warnings
 
 
 def prepare(
@@ -80,7 +80,7 @@ def train(
         raise InputError(f"{out}: is a file; name a folder for the outputs")
     cache = None if out is None else _cache_in(Path(out), study)
     named = list(dict.fromkeys([recipe] if isinstance(recipe, str) else recipe or ()))
-    require_needs(study, config, named)
+    require_inputs(study, config, named)
     problems, prepared = Problems(), {}
     for name in named if len(named) == 1 else [None, *named]:
         with problems.gathering():

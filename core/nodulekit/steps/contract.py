@@ -15,19 +15,7 @@ from spox import Var
 from nodulekit.errors import InputError
 from nodulekit.export.graph import Graph
 from nodulekit.schema.features import Feature, Floats, Ints
-from nodulekit.training.folds import deal_folds
-from nodulekit.training.logistic import PlattScaling, fit_logistic
-
-__all__ = [
-    "MIN_PATIENTS",
-    "Classifier",
-    "Context",
-    "CrossFitting",
-    "PlattScaling",
-    "Step",
-    "Transformer",
-    "fit_logistic",
-]
+from nodulekit.steps.folds import deal_folds
 
 MIN_PATIENTS = 3
 """No leaf, interval or category in a scorer may stand for fewer patients than this."""

@@ -10,9 +10,9 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from nodulekit.errors import InputError, validating
+from nodulekit.runtime.outline import graphs_in, outline, signature
+from nodulekit.runtime.session import SAMPLE_COUNT, Session, cause_of, feeds_for, record_types
 from nodulekit.schema.card import FORMAT_VERSION, ModelCard
-from nodulekit.scoring.outline import graphs_in, outline, signature
-from nodulekit.scoring.runtime import SAMPLE_COUNT, Session, cause_of, feeds_for, record_types
 
 CARD_KEY = "nodulekit.card"
 CHECKSUM_KEY = "nodulekit.sha256"

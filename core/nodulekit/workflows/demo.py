@@ -18,8 +18,8 @@ from nodulekit.schema.specs import SimulatedSample
 from nodulekit.schema.study import ModalityConfig
 from nodulekit.scoring.scores import Scores
 from nodulekit.tables import write_csv
-from nodulekit.training.run import train
-from nodulekit.training.trained import Trained
+from nodulekit.workflows.train import train
+from nodulekit.workflows.trained import Trained
 
 PATIENTS, NEW_PATIENTS = 180, 6
 _MARK = "SIMULATED"

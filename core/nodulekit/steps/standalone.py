@@ -10,15 +10,15 @@ from spox import Tensor, argument, build
 
 from nodulekit.export import Graph, RecordVars, const, op
 from nodulekit.export.scorer_file import IR_VERSION
+from nodulekit.runtime.session import Session
 from nodulekit.schema.features import Bools, Floats, Records, Values
-from nodulekit.scoring.runtime import Session
-from nodulekit.steps import Context, Step
+from nodulekit.steps.contract import Context, Step
 
 _TELLING_VALUES = 4
 """A row with fewer values that no other row shares could turn up in a graph by chance."""
 
 
-class LoneStep:
+class StandaloneStep:
     def __init__(self, step: Step, X: Values, context: Context) -> None:
         """`X` and `context` are those that it was fitted on."""
         inputs = {

@@ -26,7 +26,7 @@ _SOURCES = {
 
 def write_html(scores: Scores, stream: BinaryIO) -> None:
     """Scores that were not explained give pages without the explanation."""
-    loader = jinja2.PackageLoader("nodulekit.advice")
+    loader = jinja2.PackageLoader("nodulekit.scoring")
     templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     templates.filters |= {
         "percent": percent,

@@ -1,15 +1,17 @@
 """Odds ratios for the base models that end in a logistic regression."""
 
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
 from nodulekit import stats
 from nodulekit.cohort.cohort import Cohort
-from nodulekit.report.subject import OddsRatios
 from nodulekit.steps import Transformer
 from nodulekit.training.base_models import BaseModel
 from nodulekit.training.fitting import Fitted
+
+OddsRatios: TypeAlias = "stats.LogisticModel | stats.NotEstimable"
 
 _PATIENTS_PER_TERM = 3
 

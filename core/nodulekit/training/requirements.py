@@ -20,7 +20,7 @@ from nodulekit.tables import is_table
 from nodulekit.vocabulary import name_key
 
 
-def require_needs(study: Any, config: Study | None, recipes: Sequence[str]) -> None:
+def require_inputs(study: Any, config: Study | None, recipes: Sequence[str]) -> None:
     """Say what the recipes lack before any raw file is extracted, which can take hours."""
     if not isinstance(study, Path | str) or not (Path(study).is_dir() or Path(study).suffix.lower() == ".toml"):
         return

@@ -20,3 +20,8 @@ def name_key(name: str) -> str:
 def text_key(text: str) -> str:
     """A cell's text regardless of letter case, spacing and a closing full stop."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split()).removesuffix(".")
+
+
+def whole(text: str) -> str:
+    """`3.0`, as spreadsheets and pandas write whole numbers, is `3`."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", text)

@@ -1,0 +1,1 @@
+"""Opens a scorer file and runs its graph. It needs only numpy, pydantic and onnxruntime."""

@@ -1,0 +1,15 @@
+"""What a step is: anything that learns from labels or other patients, and can write itself as ONNX."""
+
+from nodulekit.steps.contract import MIN_PATIENTS, Classifier, Context, CrossFitting, Step, Transformer
+from nodulekit.steps.logistic import PlattScaling, fit_logistic
+
+__all__ = [
+    "MIN_PATIENTS",
+    "Classifier",
+    "Context",
+    "CrossFitting",
+    "PlattScaling",
+    "Step",
+    "Transformer",
+    "fit_logistic",
+]

@@ -1,0 +1,1 @@
+"""The whole jobs that users call: train, evaluate, adapt and the demo."""
