@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from nodulekit import progress
+from nodulekit.parallel import progress
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from nodulekit import InputError, Scorer
 from nodulekit.export.scorer_file import with_card
-from nodulekit.scoring import integrity, runtime
+from nodulekit.runtime import integrity
+from nodulekit.runtime import session as runtime
 from tests.embedding.patients import RISK, sample
 from tests.embedding.tools import run
 

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from nodulekit.errors import NodulekitError
 from nodulekit.parallel.cluster import cluster_workers, run_remotely
-from nodulekit.parallel.progress import progress
+from nodulekit.parallel.progress import counting
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -22,7 +22,7 @@ def run_tasks(work: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: int,
     workers = cluster_workers() or _local_workers(jobs, len(tasks))
     try:
         # The workers start before the progress bar's thread does.
-        with _outcomes(work, tasks, workers) as outcomes, progress(title, len(tasks), workers) as advance:
+        with _outcomes(work, tasks, workers) as outcomes, counting(title, len(tasks), workers) as advance:
             return [advance(outcome) for outcome in outcomes]
     except BrokenExecutor:
         raise NodulekitError("a worker died, perhaps for lack of memory; run again with fewer --jobs") from None

@@ -14,7 +14,7 @@ _MANY_ROUNDS = 20
 
 
 @contextmanager
-def progress(title: str | None, total: int, workers: int) -> Iterator[Callable[[Outcome], Outcome]]:
+def counting(title: str | None, total: int, workers: int) -> Iterator[Callable[[Outcome], Outcome]]:
     """Counts outcomes as they pass: a bar in a terminal, and elsewhere a line now and then on long work."""
     if title is None or not sys.stderr.isatty():
         yield _line_counter(title, total, workers)
