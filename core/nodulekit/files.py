@@ -2,13 +2,13 @@
 
 import errno
 import gzip
-import logging
 import os
+import re
 import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from nodulekit.errors import InputError
@@ -17,6 +17,8 @@ __all__ = ["MAX_FILE_BYTES", "atomic", "decode", "read_bytes", "read_text", "sta
 
 MAX_FILE_BYTES = 4 << 30
 _UNMEASURED_BYTES = 1 << 28
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252", "cp932")
+_PRIVATE_USE = re.compile("[\ue000-\uf8ff]")
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -36,11 +38,20 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 
 def decode(content: bytes) -> str:
-    """Text as editors and spreadsheets save it."""
-    from bs4 import UnicodeDammit
+    """Text as editors and spreadsheets save it: UTF-8, UTF-16, GB18030, Windows-1252 or Shift-JIS."""
+    is_wide = b"\0" in content.rstrip(b"\0")[:64]
+    if not is_wide:
+        with suppress(UnicodeDecodeError):
+            return content.decode("utf-8-sig")
+    import chardet
 
-    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # the reader that asked says what is wrong with the file
-    return str(UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup) if content else ""
+    # Lines of plain ASCII tell nothing, and would crowd out the few that do.
+    telling = content if is_wide else b"\n".join(line for line in content.splitlines() if not line.isascii())
+    guesses = chardet.detect_all(telling, ignore_threshold=True, include_encodings=_ENCODINGS)
+    readings = (content.decode(guess["encoding"] or "utf-8", errors="replace") for guess in guesses)
+    best = next(readings)
+    # Shift-JIS reads an accent and the next letter as one character of private use, which no one types.
+    return next(readings, best) if _PRIVATE_USE.search(best) and guesses[0]["language"] == "ja" else best
 
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
