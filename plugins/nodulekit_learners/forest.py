@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from spox import Var
 
 from nodulekit.export import Graph, columns
-from nodulekit.schema import Floats, Ints
+from nodulekit.schema import Bools, Floats, Ints
 from nodulekit.steps import MIN_PATIENTS, Classifier, Context
 from nodulekit_learners.parameters import Counts
 from nodulekit_learners.ranks import Levels, Ranks
@@ -78,6 +78,9 @@ class TunedForest(Classifier):
 
     def decision_function(self, X: Floats, context: Context) -> Floats:
         return self.forest_(self.ranks_(X))
+
+    def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
+        return self.forest_.columns_used(width)
 
     def to_onnx(self, x: Var, graph: Graph) -> Var:
         return columns(self.forest_.to_onnx(self.ranks_.to_onnx(x)), 0)

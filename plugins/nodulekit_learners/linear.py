@@ -4,7 +4,7 @@ import numpy as np
 from spox import Var
 
 from nodulekit.export import Graph, const, linear, op
-from nodulekit.schema import Floats
+from nodulekit.schema import Bools, Floats
 from nodulekit.steps import Classifier, Context
 
 
@@ -21,6 +21,9 @@ class Linear(Classifier):
 
     def decision_function(self, X: Floats, context: Context) -> Floats:
         return (X - self.means_) @ self.weights_ + self.intercept_
+
+    def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
+        return np.asarray(self.weights_ != 0)
 
     def to_onnx(self, x: Var, graph: Graph) -> Var:
         return linear(op.sub(x, const(self.means_)), self.weights_, self.intercept_)

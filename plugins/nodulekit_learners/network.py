@@ -10,7 +10,7 @@ from sklearn.neural_network import MLPClassifier
 from spox import Var
 
 from nodulekit.export import Graph, const, linear, op
-from nodulekit.schema import Floats, Ints
+from nodulekit.schema import Bools, Floats, Ints
 from nodulekit.steps import Classifier, Context, CrossFitting
 from nodulekit_learners.parameters import Count, Counts, NonNegative, Positive
 from nodulekit_learners.preparation import mean_and_scale, require_complete
@@ -85,6 +85,10 @@ class Network(CrossFitting, Classifier):
 
     def decision_function(self, X: Floats, context: Context) -> Floats:
         return np.asarray(logit(np.mean([member(X) for member in self.members_], axis=0)))
+
+    def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
+        first_layers = np.hstack([member.layers[0][0] for member in self.members_])
+        return np.asarray(first_layers.any(axis=1))
 
     def to_onnx(self, x: Var, graph: Graph) -> Var:
         total = op.sum([member.to_onnx(x) for member in self.members_])

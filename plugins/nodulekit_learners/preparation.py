@@ -12,7 +12,7 @@ from spox import Var
 from nodulekit import Feature, InputError
 from nodulekit.errors import listed
 from nodulekit.export import Graph, const, fill_missing, op
-from nodulekit.schema import Floats, Ints
+from nodulekit.schema import Bools, Floats, Ints
 from nodulekit.steps import MIN_PATIENTS, Context, Transformer
 from nodulekit_learners.parameters import NonNegative
 
@@ -41,7 +41,14 @@ def require_complete(X: Floats) -> Floats:
     return X
 
 
-class Log2(Transformer):
+class ColumnWise(Transformer):
+    """Each output column comes from the input column in the same place, and from no other."""
+
+    def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
+        return np.ones(width, bool) if needed_outputs is None else needed_outputs
+
+
+class Log2(ColumnWise):
     """log2(x + offset). The indicators of a text column pass through."""
 
     uses_labels = False
@@ -82,7 +89,7 @@ class Log2(Transformer):
         return op.where(logged, op.div(op.log(shifted), const(np.log(2))), x)
 
 
-class Impute(Transformer):
+class Impute(ColumnWise):
     uses_labels = False
 
     def fit(self, X: Floats, y: Ints, context: Context) -> Self:
@@ -96,7 +103,7 @@ class Impute(Transformer):
         return fill_missing(x, self.medians_)
 
 
-class ZScore(Transformer):
+class ZScore(ColumnWise):
     uses_labels = False
 
     def fit(self, X: Floats, y: Ints, context: Context) -> Self:
@@ -111,7 +118,7 @@ class ZScore(Transformer):
         return op.div(op.sub(x, const(self.means_)), const(self.scales_))
 
 
-class BenignScale(Transformer):
+class BenignScale(ColumnWise):
     """(x - median) / IQR, of the benign training samples of the row's site.
 
     A site that is new, unstated or has fewer than `min_patients` benign patients gets those of all sites together.

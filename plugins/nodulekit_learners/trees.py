@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from spox import Var
 
 from nodulekit.export import Tree, const, op, sum_of_trees
-from nodulekit.schema import Floats, Ints
+from nodulekit.schema import Bools, Floats, Ints
 from nodulekit.steps import MIN_PATIENTS
 from nodulekit_learners.ranks import Levels
 from nodulekit_learners.tree_kernels import (
@@ -38,6 +38,9 @@ class Trees:
         for nodes, values in self.trees:
             add_tree(levels, nodes, values, scores)
         return scores
+
+    def columns_used(self, width: int) -> Bools:
+        return np.isin(np.arange(width), np.concatenate([nodes[:, FEATURE] for nodes, _ in self.trees]))
 
     def to_onnx(self, levels: Var) -> Var:
         """double[N, 1], as each learner of the ensemble gives."""

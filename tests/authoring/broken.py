@@ -152,6 +152,11 @@ class FirstColumn(Centre):
         return super().fit(X[:, :1], y, context)
 
 
+class ForgetsAnInput(Centre):
+    def needed_inputs(self, width, needed_outputs):
+        return needed_outputs & (np.arange(width) > 0)
+
+
 class PlainMean(Centre):
     def fit(self, X, y, context):
         self.means_ = X.mean(axis=0)

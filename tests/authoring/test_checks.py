@@ -67,6 +67,7 @@ def test_the_sound_variant_passes_every_check(plug, hooks):
         (step, "WantsRecords", DETERMINISTIC, r"trial=Trial\(modality=NAME\)"),
         (step, "FirstRows", ORDER, "order of the rows"),
         (step, "FirstColumn", ORDER, "order of the columns"),
+        (step, "ForgetsAnInput", "declares the inputs it needs", "leaves out changes its output"),
         (step, "PlainMean", MISSING, "make its output NaN"),
         (step, "FillsOnlyInTheGraph", MISSING, "with missing values, to_onnx and Python differ"),
         (step, "WrongSign", PARITY, "to_onnx and Python differ"),
@@ -138,7 +139,7 @@ def test_the_command_shows_each_verdict_and_fails(plug, cli):
     code, out, _ = cli("plugins", "check", "toy")
     assert code == 1
     assert "FAILED  step mine: onnx equals python: to_onnx and Python differ" in out
-    assert out.endswith("8 passed, 2 failed, 1 skipped\n")
+    assert out.endswith("9 passed, 2 failed, 1 skipped\n")
 
 
 def test_a_package_means_all_its_plugins_and_a_step_only_itself():

@@ -27,14 +27,14 @@ _SUREST = 1e-4
 
 def score_of(classifier: Any, X: Floats) -> Floats:
     is_boosted = isinstance(classifier, GradientBoostingClassifier | HistGradientBoostingClassifier)
-    if is_boosted or _is_linear(classifier):
+    if is_boosted or is_linear(classifier):
         return np.asarray(classifier.decision_function(X))
     return np.asarray(logit(classifier.predict_proba(X)[:, 1].clip(_SUREST, 1 - _SUREST)))
 
 
 def export_classifier(classifier: Any, x: Var) -> Var:
     """As `score_of`."""
-    if _is_linear(classifier):
+    if is_linear(classifier):
         return linear(x, np.ravel(classifier.coef_), np.ravel(classifier.intercept_)[0])
     if isinstance(classifier, GradientBoostingClassifier):
         return boosted_trees(classifier, x)
@@ -64,7 +64,7 @@ def export_transformer(transformer: Any, x: Var, width: int) -> Var:
     return _converted(transformer, x, width)
 
 
-def _is_linear(classifier: Any) -> bool:
+def is_linear(classifier: Any) -> bool:
     return all(hasattr(classifier, name) for name in ("coef_", "intercept_", "decision_function"))
 
 

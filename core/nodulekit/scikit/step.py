@@ -15,8 +15,9 @@ from spox import Var
 
 from nodulekit.errors import InputError, listed
 from nodulekit.export import Graph, fill_missing
-from nodulekit.schema.features import Feature, Floats, Ints
+from nodulekit.schema.features import Bools, Feature, Floats, Ints
 from nodulekit.scikit.exporters import export_classifier, export_transformer, score_of
+from nodulekit.scikit.needs import read_by_classifier, read_by_transformer
 from nodulekit.scikit.privacy import refuse_keepers, smallest_leaf
 from nodulekit.steps import Classifier, Context, Step, Transformer
 from nodulekit.steps.standalone import StandaloneStep
@@ -66,7 +67,7 @@ class _Part:
     """One fitted estimator. If it cannot take missing values, it gets the training median in their place."""
 
     def __init__(self, template: Any, X: Floats, y: Ints, context: Context, classifies: bool) -> None:
-        self.classifies = classifies
+        self.classifies, self.input_width = classifies, X.shape[1]
         self.estimator, stated = clone(template), template.get_params()
         seeds = [key for key, value in stated.items() if key.endswith("random_state") and value is None]
         self.estimator.set_params(**dict.fromkeys(seeds, context.seed))
@@ -87,6 +88,13 @@ class _Part:
         if self.classifies:
             return score_of(self.estimator, self.filled(X))
         return np.asarray(self.estimator.transform(self.filled(X)), np.float64)
+
+    def needed_inputs(self, needed_outputs: Bools) -> Bools:
+        if self.classifies:
+            read = read_by_classifier(self.estimator, self.input_width)
+        else:
+            read = read_by_transformer(self.estimator, self.input_width, needed_outputs)
+        return np.isin(np.arange(self.input_width), read)
 
     def to_onnx(self, x: Var) -> Var:
         x = x if self.fill is None else fill_missing(x, self.fill)
@@ -136,6 +144,12 @@ class _Wrapped(Step):
         for part in self.parts_:
             X = part(X)
         return X
+
+    def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
+        needed = np.ones(self.parts_[-1].width, bool) if needed_outputs is None else needed_outputs
+        for part in reversed(self.parts_):
+            needed = part.needed_inputs(needed)
+        return needed
 
     def to_onnx(self, x: Var, graph: Graph) -> Var:
         for part in self.parts_:

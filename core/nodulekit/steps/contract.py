@@ -14,7 +14,7 @@ from spox import Var
 
 from nodulekit.errors import InputError
 from nodulekit.export.graph import Graph
-from nodulekit.schema.features import Feature, Floats, Ints
+from nodulekit.schema.features import Bools, Feature, Floats, Ints
 from nodulekit.steps.folds import deal_folds
 
 MIN_PATIENTS = 3
@@ -93,6 +93,14 @@ class Step(BaseEstimator, ABC):  # type: ignore[misc]
 
     def check(self, features: tuple[Feature, ...]) -> None:
         """Before any fit, raise `InputError` if the columns that the model starts from do not suit this step."""
+
+    def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
+        """Which of a fitted step's `width` input columns can change the outputs that are needed, or a guard on them.
+
+        `needed_outputs` marks a transformer's columns, and is None for a classifier. A scorer does not ask for a
+        column that no step needs, and gives the step a typical value in its place.
+        """
+        return np.ones(width, bool)
 
     def describe(self) -> dict[str, JsonValue]:
         """Facts of the fit for the card and report; nothing about a patient. `warnings` is a list of text."""

@@ -16,7 +16,7 @@ from nodulekit.errors import InputError
 from nodulekit.features.alignment import align
 from nodulekit.registry import registry
 from nodulekit.registry.faults import located
-from nodulekit.schema.features import Feature, Floats, Ints, Records
+from nodulekit.schema.features import Bools, Feature, Floats, Ints, Records
 from nodulekit.schema.specs import EstimatorSpec, IntegratorSpec
 from nodulekit.steps import Classifier, Context, Transformer
 from nodulekit.steps.standalone import StandaloneStep, has_row
@@ -53,6 +53,7 @@ class EstimatorChecks:
         "declares_its_use_of_labels",
         "ignores_row_and_column_order",
         "handles_missing_values",
+        "declares_the_inputs_it_needs",
         "onnx_equals_python",
         "export_holds_no_training_row",
         "raises_input_error_on_bad_input",
@@ -114,6 +115,22 @@ class EstimatorChecks:
             gappy = gappy._replace(X=np.where(subsets >> np.arange(_MODELS) & 1, self._new.X, np.nan))
             require(np.isfinite(_output(step, gappy)).all(), "it gives no score to a row that has only some risks")
         self._require_parity(step, gappy, "with missing values, ")
+
+    def declares_the_inputs_it_needs(self) -> None:
+        """A scorer does not ask for the other inputs. Records are always read whole."""
+        step, new = self._step, self._new
+        if isinstance(new.X, Records):
+            return
+        width = new.X.shape[1]
+        for outputs in _some_outputs(self._expected):
+            needed = np.asarray(step.needed_inputs(width, outputs))
+            require(needed.dtype == bool and needed.shape == (width,), "needed_inputs must give a bool per column")
+            found = _output(step, new._replace(X=np.where(needed, new.X, np.roll(new.X, 1, axis=0))))
+            compared = slice(None) if outputs is None else outputs
+            require(
+                _same(found[..., compared], self._expected[..., compared]),
+                "an input that needed_inputs leaves out changes its output; mark that input, or remove the method",
+            )
 
     def onnx_equals_python(self) -> None:
         self._require_parity(self._step, self._new)
@@ -253,6 +270,14 @@ def _output(step: Any, rows: Rows) -> Floats:
             output = np.empty((len(rows.y), 0))
     require(given is rows.X or _same(given, rows.X, 0), "it changes X, which other steps share; copy it first")
     return output
+
+
+def _some_outputs(output: Floats) -> list[Bools | None]:
+    """What later steps might need: a classifier's score; or all of a transformer's columns, or every other one."""
+    if output.ndim == 1:
+        return [None]
+    is_even = np.arange(output.shape[1]) % 2 == 0
+    return [np.ones_like(is_even), is_even, ~is_even]
 
 
 def _by_name(step: Any, rows: Rows) -> Floats:

@@ -31,6 +31,9 @@ class Selector(Transformer):
     def output_features(self, features: tuple[Feature, ...]) -> tuple[Feature, ...]:
         return tuple(features[at] for at in self.kept_)
 
+    def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
+        return np.isin(np.arange(width), self.kept_ if needed_outputs is None else self.kept_[needed_outputs])
+
     def to_onnx(self, x: Var, graph: Graph) -> Var:
         return columns(x, self.kept_)
 
