@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from nodulekit import InputError
+from nodulekit import Finding, InputError
 from nodulekit.schema import Floats
 from nodulekit.tables import MISSING, Table, parse_numbers
-from nodulekit.vocabulary import text_key
+from nodulekit.vocabulary import conversion_factor, text_key
 
 PATIENT, POOL = "sample", "pool"
 _MARKS = dict.fromkeys(("", "NA", "\\N")) | dict.fromkeys(("ND", "nd", "N.D.", "n.d.", "N/F"), "<LOD")
@@ -44,7 +44,7 @@ class Well(NamedTuple):
 
 @dataclass(frozen=True)
 class Assay:
-    """One file, or several joined. A value that is not measured, or failed, is NaN."""
+    """One file. A value that is not measured, or failed, is NaN."""
 
     source: str
     wells: Sequence[Well]
@@ -56,8 +56,7 @@ class Assay:
     """Each metabolite's class, as Biocrates names it."""
     limits: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """Each metabolite's limits of detection, one per plate."""
-    doubts: Sequence[tuple[str, str]] = ()
-    """Samples to flag, and why."""
+    findings: Sequence[Finding] = ()
     notes: Sequence[str] = ()
 
     def take(self, rows: Sequence[int]) -> Self:
@@ -71,6 +70,25 @@ class Assay:
     def with_half_lod(self) -> Self:
         halves = [(self.lod(name) or 0) / 2 for name in self.metabolites]
         return replace(self, values=np.where(self.status == Status.BELOW_LOD, halves, self.values))
+
+
+def same_unit(first: str | None, second: str | None) -> bool:
+    return conversion_factor(first or "", second or "") == 1
+
+
+def in_one_unit(assays: Sequence[Assay]) -> list[Assay]:
+    """All in the first one's unit, their limits of detection too."""
+    first, converted = assays[0], []
+    for assay in assays:
+        factor = conversion_factor(assay.unit or "", first.unit or "")
+        if factor is None:
+            raise InputError(
+                f"{first.source} is in {first.unit or 'no stated unit'}, but {assay.source} in "
+                f"{assay.unit or 'no stated unit'}; export all files in one unit"
+            )
+        limits = {name: [limit * factor for limit in per_plate] for name, per_plate in assay.limits.items()}
+        converted.append(replace(assay, values=assay.values * factor, limits=limits, unit=first.unit))
+    return converted
 
 
 def is_pool(text: str) -> bool:

@@ -8,7 +8,7 @@ from spox import Var
 
 from nodulekit import Feature, InputError
 from nodulekit.export import Graph, columns, const, op
-from nodulekit.schema import Floats, Ints
+from nodulekit.schema import Bools, Floats, Ints
 from nodulekit.steps import MIN_PATIENTS, Context, Transformer
 
 
@@ -47,6 +47,9 @@ class DropUndetected(Transformer):
     def output_features(self, features: tuple[Feature, ...]) -> tuple[Feature, ...]:
         return tuple(features[at] for at in self.kept_)
 
+    def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
+        return np.isin(np.arange(width), self.kept_ if needed_outputs is None else self.kept_[needed_outputs])
+
     def to_onnx(self, x: Any, graph: Graph) -> Var:
         return columns(x, self.kept_)
 
@@ -72,6 +75,9 @@ class HalfLod(Transformer):
 
     def transform(self, X: Any, context: Context) -> Floats:
         return np.where((X >= 0) & np.less(X, self.limits_), self.fill_, X)
+
+    def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
+        return np.ones(width, bool) if needed_outputs is None else needed_outputs
 
     def to_onnx(self, x: Any, graph: Graph) -> Var:
         below = op.and_(op.greater_or_equal(x, const(0)), op.less(x, const(self.limits_)))

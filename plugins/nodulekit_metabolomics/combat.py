@@ -8,7 +8,7 @@ from spox import Var
 
 from nodulekit import Feature
 from nodulekit.export import Graph, const, op
-from nodulekit.schema import Floats, Ints
+from nodulekit.schema import Bools, Floats, Ints
 from nodulekit.steps import MIN_PATIENTS, Context, Transformer
 
 _CONVERGED, _MAX_ROUNDS = 1e-8, 1000
@@ -74,6 +74,9 @@ class ComBat(Transformer):
 
     def output_features(self, features: tuple[Feature, ...]) -> tuple[Feature, ...]:
         return tuple(feature.model_copy(update={"minimum": None, "maximum": None}) for feature in features)
+
+    def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
+        return np.ones(width, bool) if needed_outputs is None else needed_outputs
 
     def to_onnx(self, x: Any, graph: Graph) -> Var:
         if not self.levels_:

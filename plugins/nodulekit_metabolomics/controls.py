@@ -6,12 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from nodulekit import InputError
+from nodulekit import Finding, InputError
 from nodulekit.schema import Floats
-from nodulekit_metabolomics.assay import POOL, Assay, Status, median_of_columns
-from nodulekit_metabolomics.formats import read_assays
-from nodulekit_metabolomics.joining import same_unit
-from nodulekit_metabolomics.options import MetabolomicsOptions
+from nodulekit.vocabulary import conversion_factor
+from nodulekit_metabolomics.assay import POOL, Assay, Status, in_one_unit, median_of_columns
 
 REPLICATED_QC = "qc level 2"
 """The kit's mid-level control, which Biocrates has run several times on every plate."""
@@ -38,31 +36,27 @@ def coefficients_of_variation(assays: Sequence[Assay]) -> dict[str, float]:
     return {name: float(np.median(ratios)) for name, ratios in found.items()}
 
 
-def targets_of(options: MetabolomicsOptions) -> dict[str, dict[str, float]]:
-    """The card's targets; else each metabolite's median QC over the reference plates."""
-    if options.qc_targets is not None or not options.qc_reference:
-        return options.qc_targets or {}
-    assays = read_assays(options.qc_reference, options)
+def reference_targets(assays: Sequence[Assay]) -> dict[str, dict[str, float]]:
+    """By unit, each metabolite's median QC over the reference plates."""
     medians: dict[str, list[float]] = defaultdict(list)
-    for assay in assays:
-        if not same_unit(assay.unit, assays[0].unit):
-            raise InputError(f"{assay.source}: is not in {assays[0].unit}; export all files in one unit")
+    for assay in in_one_unit(assays):
         for _, values in _replicates(assay, REPLICATED_QC):
             for name, median in zip(assay.metabolites, median_of_columns(values), strict=True):
                 medians[name] += [median] if median > 0 else []
     targets = {name: float(np.median(values)) for name, values in medians.items() if values}
     if not targets:
-        raise InputError(f"{options.qc_reference[0]}: has no wells of type QC Level 2; export them too")
+        raise InputError(f"{assays[0].source}: has no wells of type QC Level 2; export them too")
     return {assays[0].unit or "": targets}
 
 
 def scale_to_targets(assay: Assay, targets: dict[str, dict[str, float]]) -> Assay:
     """Multiply each plate by target / its own median QC. A plate that cannot be scaled is flagged."""
     unit, by_name = next(iter(targets.items()))
-    if not same_unit(unit, assay.unit):
+    factor = conversion_factor(unit, assay.unit or "")
+    if factor is None:
         raise InputError(f"{assay.source}: is in {assay.unit}, but the QC targets in {unit}; export it in {unit}")
-    target = np.array([by_name.get(name, np.nan) for name in assay.metabolites])
-    values, doubts, notes = assay.values.copy(), list(assay.doubts), list(assay.notes)
+    target = factor * np.array([by_name.get(name, np.nan) for name in assay.metabolites])
+    values, findings, notes = assay.values.copy(), list(assay.findings), list(assay.notes)
     for plate, controls in _replicates(assay, REPLICATED_QC):
         rows = np.flatnonzero([well.plate == plate for well in assay.wells])
         median = median_of_columns(controls)
@@ -70,8 +64,6 @@ def scale_to_targets(assay: Assay, targets: dict[str, dict[str, float]]) -> Assa
         values[np.ix_(rows, np.flatnonzero(scalable))] *= target[scalable] / median[scalable]
         notes.append(f"{assay.source}: scaled {scalable.sum()} of {len(target)} metabolites by plate {plate}'s QCs")
         if 2 * scalable.sum() < (target > 0).sum():
-            doubts += [
-                (assay.wells[row].sample_id, f"plate {plate} has too few QC values to be scaled")
-                for row in rows.tolist()
-            ]
-    return replace(assay, values=values, doubts=doubts, notes=notes)
+            why = f"plate {plate} has too few QC values to be scaled"
+            findings += [Finding(assay.wells[row].sample_id, why, code="plate-not-scaled") for row in rows.tolist()]
+    return replace(assay, values=values, findings=findings, notes=notes)

@@ -1,24 +1,24 @@
 """The extractor."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 from typing import Literal
 
 import numpy as np
-from pydantic import JsonValue
 
-from nodulekit import Feature, Features, Finding, InputError
-from nodulekit.errors import listed
+from nodulekit import Feature, Features, Finding, InputError, merge_features
 from nodulekit.tables import read_table
-from nodulekit_metabolomics.assay import Assay, Status
-from nodulekit_metabolomics.controls import coefficients_of_variation, scale_to_targets, targets_of
+from nodulekit_metabolomics.assay import Assay, Status, in_one_unit
+from nodulekit_metabolomics.controls import coefficients_of_variation, scale_to_targets
 from nodulekit_metabolomics.formats import find_layout, read_assays
-from nodulekit_metabolomics.joining import join, patients_of
 from nodulekit_metabolomics.options import MetabolomicsOptions
 from nodulekit_metabolomics.ready_made import read_ready_made
-from nodulekit_metabolomics.sums import class_sums
+from nodulekit_metabolomics.sums import with_class_sums
+from nodulekit_metabolomics.wells import batches_of, patients_of, require_measured_once, with_distinct_samples
 
 _CENSORING = {Status.BELOW_LOD: -1, Status.BELOW_LLOQ: -1, Status.ABOVE_ULOQ: 1}
 
@@ -26,82 +26,64 @@ _CENSORING = {Status.BELOW_LOD: -1, Status.BELOW_LLOQ: -1, Status.ABOVE_ULOQ: 1}
 def extract(files: Sequence[Path], options: MetabolomicsOptions) -> Features:
     """All vendor files of a study, or its ready-made tables."""
     if not any(map(find_layout, files)):
-        return _stack([read_ready_made(read_table(path)) for path in files], files)
-    assays = read_assays(files, options)
+        return merge_features([read_ready_made(read_table(path)) for path in files])
+    assays = in_one_unit(read_assays(files, options.unit, options.id_column))
     variation = coefficients_of_variation(assays)
-    if targets := targets_of(options):
+    if targets := options.targets():
         assays = [scale_to_targets(assay, targets) for assay in assays]
     if options.half_lod:
         assays = [assay.with_half_lod() for assay in assays]
-    assay = join([patients_of(assay, options) for assay in assays])
-    if not assay.wells:
-        raise InputError(f"{assay.source}: holds no patient's sample, only controls or nothing; export the samples")
-    features = _as_features(assay, variation)
-    return _with_sums(features, assay) if options.class_sums and assay.classes else features
+    assays = [patients_of(assay, options) for assay in assays]
+    if not any(assay.wells for assay in assays):
+        raise InputError(f"{assays[0].source}: holds no patient's sample, only controls or nothing; export the samples")
+    require_measured_once(assays)
+    columns = _columns(assays, variation)
+    parts = [_as_features(part, columns) for assay in assays for part in with_distinct_samples(assay)]
+    features = _with_file_facts(merge_features(parts), assays)
+    return with_class_sums(features) if options.class_sums and any(assay.classes for assay in assays) else features
 
 
-def _as_features(assay: Assay, variation: dict[str, float]) -> Features:
-    def annotations(name: str) -> dict[str, JsonValue]:
-        known = {"class": assay.classes.get(name), "lod": assay.lod(name), "qc_cv": variation.get(name)}
-        return {key: value for key, value in known.items() if value is not None}
+def _columns(assays: Sequence[Assay], variation: dict[str, float]) -> dict[str, Feature]:
+    """Each metabolite, described by all the files that have it."""
+    unit = assays[0].unit
+    scale: Literal["linear", "log2"] = "log2" if re.search(r"log ?_?2", unit or "", re.I) else "linear"
+    classes = {name: group for assay in assays for name, group in assay.classes.items()}
+    minimum = 0 if classes else None  # a kit's amounts, in whatever unit; a deposit's may be centred
+    limits: dict[str, list[float]] = defaultdict(list)
+    for assay in assays:
+        for name, per_plate in assay.limits.items():
+            limits[name] += per_plate
 
-    scale: Literal["linear", "log2"] = "log2" if re.search(r"log ?_?2", assay.unit or "", re.I) else "linear"
-    minimum = 0 if assay.classes else None  # a kit's amounts, in whatever unit; a deposit's may be centred
-    columns = tuple(
-        Feature(name=name, unit=assay.unit, scale=scale, minimum=minimum, annotations=annotations(name))
-        for name in assay.metabolites
-    )
-    samples = [well.sample_id for well in assay.wells]
-    counts = np.bincount(assay.status.ravel(), minlength=len(Status))
-    cells = ", ".join(f"{counts[status]:,} {status.label}" for status in Status if counts[status])
-    known = set(samples)
-    failed = [(samples[row], "has no usable value") for row in np.flatnonzero(np.isnan(assay.values).all(axis=1))]
+    def column(name: str) -> Feature:
+        lod = median(limits[name]) if limits.get(name) else None
+        facts = {"class": classes.get(name), "lod": lod, "qc_cv": variation.get(name)}
+        known = {key: value for key, value in facts.items() if value is not None}
+        return Feature(name=name, unit=unit, scale=scale, minimum=minimum, annotations={**known})
+
+    return {name: column(name) for name in dict.fromkeys(name for assay in assays for name in assay.metabolites)}
+
+
+def _as_features(assay: Assay, columns: dict[str, Feature]) -> Features:
     return Features(
-        samples,
-        columns,
+        [well.sample_id for well in assay.wells],
+        tuple(columns[name] for name in assay.metabolites),
         assay.values,
         np.array([_CENSORING.get(status, 0) for status in Status], np.int8)[assay.status],
-        [Finding(*doubt) for doubt in dict.fromkeys((*assay.doubts, *failed)) if doubt[0] in known],
-        {well.sample_id: well.plate for well in assay.wells if well.plate},
-        notes=[*assay.notes, f"{len(samples)} samples by {len(columns)} metabolites: {cells}"],
     )
 
 
-def _with_sums(features: Features, assay: Assay) -> Features:
-    sums, unit, notes = class_sums(assay)
-    assert features.censoring is not None
-    return replace(
-        features,
-        columns=(
-            *features.columns,
-            *(Feature(name=n, unit=unit, annotations={"class": "sum"}) for n in sums),
-        ),
-        values=np.column_stack([features.matrix, *sums.values()]),
-        censoring=np.pad(features.censoring, ((0, 0), (0, len(sums)))),
-        notes=[*features.notes, *notes],
-    )
-
-
-def _stack(tables: Sequence[Features], files: Sequence[Path]) -> Features:
-    """Ready-made tables of other samples and the same columns, as one."""
-    first = tables[0]
-    if len(tables) == 1:
-        return first
-    ordered = []
-    for table, path in zip(tables, files, strict=True):
-        if odd := [
-            c.name for c in (*table.columns, *first.columns) if c not in table.columns or c not in first.columns
-        ]:
-            raise InputError(f"{path}: differs from {files[0]} in the column {listed(odd)}; merge them into one table")
-        ordered.append(table.select([table.names.index(name) for name in first.names]))
-    return replace(
-        first,
-        sample_ids=[sample for table in ordered for sample in table.sample_ids],
-        values=np.vstack([table.matrix for table in ordered]),
-        censoring=np.vstack(
-            [np.zeros(t.matrix.shape, np.int8) if t.censoring is None else t.censoring for t in ordered]
-        ),
-        findings=[finding for table in ordered for finding in table.findings],
-        batches={sample: batch for table in ordered for sample, batch in table.batches.items()},
-        notes=[note for table in ordered for note in table.notes],
-    )
+def _with_file_facts(features: Features, assays: Sequence[Assay]) -> Features:
+    """With the batches, findings and notes, which take all files to settle."""
+    batches, missed = batches_of(assays)
+    empty = [
+        Finding(features.sample_ids[row], "has no usable value", code="no-values")
+        for row in np.flatnonzero(np.isnan(features.matrix).all(axis=1)).tolist()
+    ]
+    samples = set(features.sample_ids)
+    own = dict.fromkeys(finding for assay in assays for finding in assay.findings if finding.sample_id in samples)
+    counts = np.sum([np.bincount(assay.status.ravel(), minlength=len(Status)) for assay in assays], axis=0)
+    counts[Status.NOT_MEASURED] += features.matrix.size - counts.sum()
+    cells = ", ".join(f"{counts[status]:,} {status.label}" for status in Status if counts[status])
+    summary = f"{len(samples)} samples by {len(features.columns)} metabolites: {cells}"
+    notes = [*(note for assay in assays for note in assay.notes), summary]
+    return replace(features, findings=[*own, *missed, *empty], batches=batches, notes=notes)

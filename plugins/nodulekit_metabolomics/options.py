@@ -7,6 +7,8 @@ from pydantic import Field, JsonValue
 
 from nodulekit import FILE_DETAIL, Options
 from nodulekit.schema import Several
+from nodulekit_metabolomics.controls import reference_targets
+from nodulekit_metabolomics.formats import read_assays
 
 Id = Annotated[str, Field(coerce_numbers_to_str=True)]
 
@@ -24,12 +26,16 @@ class MetabolomicsOptions(Options):
     """Samples to leave out, such as one that occurs twice."""
     keep_pools: Annotated[bool, FILE_DETAIL] = False
     """Treat pooled samples as patients."""
-    qc_reference: Several[Path] = ()
+    qc_reference: Annotated[Several[Path], FILE_DETAIL] = ()
     """Biocrates exports whose QCs set the targets that every plate is scaled to."""
     qc_targets: dict[str, dict[str, float]] | None = None
     """Those targets, by unit and metabolite, as a scorer's card holds them. Empty means no scaling."""
 
-    def portable(self) -> dict[str, JsonValue]:
-        from nodulekit_metabolomics.controls import targets_of
+    def targets(self) -> dict[str, dict[str, float]]:
+        """The card's QC targets; else those of the reference plates."""
+        if self.qc_targets is not None or not self.qc_reference:
+            return self.qc_targets or {}
+        return reference_targets(read_assays(self.qc_reference, self.unit, self.id_column))
 
-        return super().portable() | {"qc_targets": {unit: {**some} for unit, some in targets_of(self).items()}}
+    def portable(self) -> dict[str, JsonValue]:
+        return super().portable() | {"qc_targets": {unit: {**some} for unit, some in self.targets().items()}}

@@ -11,13 +11,11 @@ from nodulekit.tables import Table, read_features
 def read_ready_made(table: Table, options: object = None) -> Features:
     """Any feature table. A bare `< LOD` becomes 0: left missing, it would pass for a typical value."""
     features = read_features(table)
-    infinite = [
-        Finding(
-            features.sample_ids[row], f"{table.where(row, name)}: is infinite; leave a failed value empty", name, True
-        )
-        for row, at in np.argwhere(np.isinf(features.matrix)).tolist()
-        for name in [features.columns[at].name]
-    ]
+    infinite = []
+    for row, at in np.argwhere(np.isinf(features.matrix)).tolist():
+        name = features.columns[at].name
+        why = f"{table.where(row, name)}: is infinite; leave a failed value empty"
+        infinite.append(Finding(features.sample_ids[row], why, name, refuses=True, code="unreadable-cell"))
     features = replace(features, findings=[*features.findings, *infinite])
     if features.censoring is None:
         return features

@@ -1,13 +1,16 @@
 """The 12 class sums of a Biocrates kit, in moles and before any log."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
+from pydantic import JsonValue
 
+from nodulekit import Feature, Features, Finding, wanted_columns
 from nodulekit.errors import listed
-from nodulekit.schema import Floats
+from nodulekit.schema import Bools, Floats
 from nodulekit.vocabulary import conversion_factor
-from nodulekit_metabolomics.assay import Assay, median_of_columns
+from nodulekit_metabolomics.assay import median_of_columns
 from nodulekit_metabolomics.masses import molar_mass
 
 _LIPIDS = {
@@ -25,40 +28,88 @@ _BY_CLASS = {
 }
 _BY_NAME = {"TG": r"TG\b", "DG": r"DG\b", "PC": r"PC\b", "LPC": r"(L|lyso)PC\b"}
 MAX_UNMEASURED_SHARE = 0.1
+_PARTIAL = "{feature} lacks members that make up over a tenth of it in the sample's batch"
 
 
-def _members(assay: Assay) -> dict[str, list[int]]:
+def with_class_sums(features: Features) -> Features:
+    """A sum is missing where the members that a sample lacks usually make up over a tenth of it.
+
+    What is usual comes from the sample's batch, or in scoring from the shares that the scorer's card holds.
+    """
+    factors, unit = _molar_factors(features)
+    batches = np.array([features.batches.get(sample, "") for sample in features.sample_ids])
+    wanted = {column.name: column for column in wanted_columns() or ()}
+    columns, sums, findings, left_out = [], [], [], []
+    for title, members in _members(features).items():
+        if np.isnan(factors[members]).any():
+            left_out.append(title)
+            continue
+        name, names = f"Sum of {title}", [features.columns[at].name for at in members]
+        molar = features.matrix[:, members] * factors[members]
+        absent, shares = np.isnan(molar), _shares_in_batch(molar, batches)
+        is_short = (shares * absent).sum(axis=1) > MAX_UNMEASURED_SHARE
+        if name in wanted:
+            trained = wanted[name].annotations.get("shares")
+            is_missing = _lacks_trained_members(absent, names, trained)
+            if trained is None:  # an older card; the batch may flag the sum, but not change it
+                short = [features.sample_ids[row] for row in np.flatnonzero(is_short).tolist()]
+                findings += [Finding(sample, _PARTIAL, name, code="partial-sum") for sample in short]
+        else:
+            is_missing = is_short
+        columns.append(Feature(name=name, unit=unit, annotations={"class": "sum", "shares": _least(shares, names)}))
+        sums.append(np.where(is_missing | absent.all(axis=1), np.nan, np.nansum(molar, axis=1)))
+    notes = list(features.notes)
+    if left_out:
+        notes.append(f"no molar sum of {listed(left_out, 12)} can be had from {features.columns[0].unit}; export in µM")
+    return replace(
+        features,
+        columns=(*features.columns, *columns),
+        values=np.column_stack([features.matrix, *sums]),
+        censoring=None if features.censoring is None else np.pad(features.censoring, ((0, 0), (0, len(sums)))),
+        findings=[*features.findings, *findings],
+        notes=notes,
+    )
+
+
+def _members(features: Features) -> dict[str, list[int]]:
+    names = features.names
+    classes = [str(column.annotations.get("class", "")) for column in features.columns]
     # The p400 kit's xLeu is leucine and isoleucine together.
-    counted = [(at, n) for at, n in enumerate(assay.metabolites) if n != "Ile" or "xLeu" not in assay.metabolites]
+    counted = [at for at, name in enumerate(names) if name != "Ile" or "xLeu" not in names]
     members = {
-        title: [at for at, name in counted if re.match(pattern, assay.classes.get(name, ""), re.I)]
-        for title, pattern in _BY_CLASS.items()
+        title: [at for at in counted if re.match(pattern, classes[at], re.I)] for title, pattern in _BY_CLASS.items()
     }
-    members |= {title: [at for at, name in counted if re.match(pattern, name)] for title, pattern in _BY_NAME.items()}
+    members |= {title: [at for at in counted if re.match(pattern, names[at])] for title, pattern in _BY_NAME.items()}
     return {title: columns for title, columns in members.items() if len(columns) > 1}
 
 
-def class_sums(assay: Assay) -> tuple[dict[str, Floats], str | None, list[str]]:
-    """The sums by name, their unit, and notes.
-
-    A sum is missing where the members that a sample lacks make up over a tenth of it in that sample's batch.
-    """
-    factors, unit = np.ones(len(assay.metabolites)), assay.unit
+def _molar_factors(features: Features) -> tuple[Floats, str | None]:
+    """What turns each column into moles, or NaN; and the unit that results."""
+    unit = features.columns[0].unit
     if unit and (to_ng_per_ml := conversion_factor(unit, "ng/mL")):
-        factors, unit = np.array([to_ng_per_ml / (molar_mass(n) or np.nan) for n in assay.metabolites]), "µM"
-    elif not re.search(r"mol|M$", unit or ""):
-        factors[:] = np.nan
-    molar, sums, left_out = assay.values * factors, {}, []
-    plates = np.array([well.plate for well in assay.wells])
-    typical = np.zeros_like(molar)
-    for plate in np.unique(plates):
-        typical[plates == plate] = np.nan_to_num(median_of_columns(molar[plates == plate]))
-    for title, columns in _members(assay).items():
-        if np.isnan(factors[columns]).any():
-            left_out.append(title)
-            continue
-        absent, shares = np.isnan(molar[:, columns]), typical[:, columns]
-        short = absent.all(axis=1) | ((shares * absent).sum(axis=1) > MAX_UNMEASURED_SHARE * shares.sum(axis=1))
-        sums[f"Sum of {title}"] = np.where(short, np.nan, np.nansum(molar[:, columns], axis=1))
-    notes = [f"no molar sum of {listed(left_out, 12)} can be had from {assay.unit}; export in µM"] if left_out else []
-    return sums, unit, notes
+        return np.array([to_ng_per_ml / (molar_mass(name) or np.nan) for name in features.names]), "µM"
+    is_molar = re.search(r"mol|M$", unit or "")
+    return np.full(len(features.columns), 1.0 if is_molar else np.nan), unit
+
+
+def _shares_in_batch(molar: Floats, batches: np.ndarray) -> Floats:
+    """For each sample and member, that member's share of the sum in the sample's batch, by medians."""
+    shares = np.zeros_like(molar)
+    for batch in np.unique(batches):
+        medians = np.nan_to_num(median_of_columns(molar[batches == batch]))
+        if medians.sum() > 0:
+            shares[batches == batch] = medians / medians.sum()
+    return shares
+
+
+def _least(shares: Floats, names: list[str]) -> JsonValue:
+    """Each member's least share in any batch, so that a member which training did without is not demanded."""
+    least = shares[shares.any(axis=1)].min(axis=0, initial=1) if shares.any() else np.zeros(len(names))
+    return {name: float(f"{share:.2g}") for name, share in zip(names, least, strict=True) if share > 0}
+
+
+def _lacks_trained_members(absent: Bools, names: list[str], trained: JsonValue) -> Bools:
+    shares = {name: float(str(share)) for name, share in trained.items()} if isinstance(trained, dict) else {}
+    not_in_files = sum(share for name, share in shares.items() if name not in names)
+    lacking = not_in_files + absent @ np.array([shares.get(name, 0) for name in names])
+    return np.asarray(lacking > MAX_UNMEASURED_SHARE)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from nodulekit import Feature, Features
+from nodulekit import Feature, Features, Finding, wanted_columns
 from nodulekit.tables import Table
 from nodulekit.vocabulary import ANALYTES, Vocabulary, split_unit
 from nodulekit.vocabulary.measurements import read_measurements, widen
@@ -14,14 +14,32 @@ VOCABULARY = Vocabulary(ANALYTES)
 
 def read_markers(table: Table, options: ProteinOptions) -> Features:
     features = read_measurements(widen(table, VOCABULARY), VOCABULARY, options.units)
+    npx = _npx_columns(features)
+    names = {features.columns[at].name for at in npx}
+    columns = tuple(_as_assay(column, column.name in names) for column in features.columns)
+    findings = list(features.findings)
+    if npx and wanted_columns() is not None:
+        why = "its values are too high for NPX, which is a log2; give NPX itself"
+        rows = zip(features.sample_ids, features.matrix[:, npx], strict=True)
+        findings += [
+            Finding(sample, why, refuses=True, code="not-npx") for sample, row in rows if not could_be_npx(row)
+        ]
+    return replace(features, columns=columns, findings=findings)
+
+
+def _npx_columns(features: Features) -> list[int]:
+    """Of the columns named by a bare OlinkID, those that the scorer has as NPX; with none, all if they could be."""
     bare = [at for at, column in enumerate(features.columns) if OLINK_ID.fullmatch(column.name) and not column.unit]
-    is_npx = could_be_npx(features.matrix[:, bare])
-    return replace(features, columns=tuple(_as_assay(column, is_npx) for column in features.columns))
+    wanted = wanted_columns()
+    if wanted is None:
+        return bare if could_be_npx(features.matrix[:, bare]) else []
+    logged = {column.concept for column in wanted if column.scale == "log2"}
+    return [at for at in bare if features.columns[at].name.upper() in logged]
 
 
 def _as_assay(column: Feature, is_npx: bool) -> Feature:
     stem = split_unit(column.name)[0]
     if column.categories is not None or not OLINK_ID.fullmatch(stem):
         return column
-    scale = {"unit": "NPX", "scale": "log2"} if is_npx and not column.unit else {}
+    scale = {"unit": "NPX", "scale": "log2"} if is_npx else {}
     return column.model_copy(update={"concept": stem.upper(), **scale})

@@ -15,7 +15,7 @@ class ProteinOptions(MeasurementOptions):
     """Further Olink samples to leave out, as ids or `*` patterns."""
     values: Literal["npx", "concentration"] = "npx"
     """Which to take from an Olink export that has both."""
-    bridge_to: Path | None = None
+    bridge_to: Annotated[Path | None, FILE_DETAIL] = None
     """The Olink export of the reference project. Others are shifted onto it by their shared samples."""
     one_project: Annotated[bool, FILE_DETAIL] = False
     """States that all Olink files, and a scorer's training data, were normalised together."""

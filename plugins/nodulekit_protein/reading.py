@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from nodulekit import Features, InputError
+from nodulekit import Features, InputError, merge_features
 from nodulekit.tables import Table
-from nodulekit_protein.joining import join
 from nodulekit_protein.markers import read_markers
 from nodulekit_protein.olink.columns import ASSAY, NPX
 from nodulekit_protein.olink.files import open_table
@@ -38,7 +37,9 @@ def _read(tables: Iterable[Table], options: ProteinOptions) -> Features:
         )
     if markers and options.bridge_to:
         raise InputError(f"{markers[0][0]}: is not an Olink export, so it cannot be bridged; drop `bridge_to`")
-    return join(markers) if markers else combine(exports, _reference(options), options)
+    if markers:
+        return merge_features([features for _, features in markers])
+    return combine(exports, _reference(options), options)
 
 
 def _reference(options: ProteinOptions) -> list[Export]:

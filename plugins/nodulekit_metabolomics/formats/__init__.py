@@ -10,11 +10,9 @@ from nodulekit.errors import Problems
 from nodulekit.files import read_text
 from nodulekit.tables import WORKBOOKS, read_grid
 from nodulekit.vocabulary import is_unit
-from nodulekit_metabolomics.assay import Assay
+from nodulekit_metabolomics.assay import Assay, same_unit
 from nodulekit_metabolomics.formats import biocrates, metabolights, workbench
 from nodulekit_metabolomics.formats.workbooks import concentration_sheet
-from nodulekit_metabolomics.joining import same_unit
-from nodulekit_metabolomics.options import MetabolomicsOptions
 
 _CELL = r"""["' ]*[\t,;|]["' ]*"""
 _MARKS = {
@@ -48,7 +46,7 @@ def find_layout(path: Path) -> str | None:
     return next((layout for layout, mark in _MARKS.items() if re.search(mark, opening, re.I | re.M)), None)
 
 
-def read_assays(files: Sequence[Path], options: MetabolomicsOptions) -> list[Assay]:
+def read_assays(files: Sequence[Path], unit: str | None = None, id_column: str | None = None) -> list[Assay]:
     """Every well of these files, controls included."""
     assays, sheets, problems = [], [], Problems()
     for path in files:
@@ -61,10 +59,10 @@ def read_assays(files: Sequence[Path], options: MetabolomicsOptions) -> list[Ass
                     f"{path}: is no Biocrates, Workbench or MetaboLights file; give ready-made tables apart"
                 )
             elif layout == "biocrates":
-                assay = biocrates.read_biocrates(path, options.id_column)
-                assays.append(_with_unit(assay, options.unit, required=True))
+                assay = biocrates.read_biocrates(path, id_column)
+                assays.append(_with_unit(assay, unit, required=True))
             else:
-                assays.append(_with_unit(_READERS[layout](path), options.unit, required=False))
+                assays.append(_with_unit(_READERS[layout](path), unit, required=False))
     problems.raise_any()
     if not assays:
         raise InputError(f"{files[0]}: is a MetaboLights sample sheet, with no values; give the m_*.tsv file too")

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from nodulekit import InputError
+from nodulekit import Finding, InputError
 from nodulekit.errors import listed
 from nodulekit.tables import read_grid
 from nodulekit.vocabulary import name_key, text_key
@@ -64,10 +64,10 @@ def read_biocrates(path: Path, id_column: str | None = None) -> Assay:
             notes.append(f"{path}: samples are named by bar code; id_column chooses another column")
     if id_column and name_key(id_column) not in keys[: label + 1]:
         raise InputError(f"{path}: id_column {id_column!r} is not among {listed(header[: label + 1], 20)}")
-    wells, doubts = [_well(line, header[: label + 1], row, id_column) for line, row in rows.items()], []
+    wells, findings = [_well(line, header[: label + 1], row, id_column) for line, row in rows.items()], []
     if stated is None:
         stated = np.where(values < median_of_columns(limits), Status.BELOW_LOD, shown)
-        doubts = [(well.sample_id, NO_STATUS) for well in wells]
+        findings = [Finding(well.sample_id, NO_STATUS, code="no-cell-status") for well in wells]
     status = _settle(stated, shown, values)
     return Assay(
         str(path),
@@ -78,7 +78,7 @@ def read_biocrates(path: Path, id_column: str | None = None) -> Assay:
         unit,
         {name: " ".join(classes[at].split()) for at, name in measured.items() if classes[at]},
         {name: own[own > 0].tolist() for name, own in zip(measured.values(), limits.T, strict=True)},
-        doubts,
+        findings,
         notes,
     )
 

@@ -50,7 +50,9 @@ def deposit(
 
     values, status = read_cells(list(measured.values()), len(wells), where)
     stated = unit if is_unit(unit) else text_key(unit).strip("-")  # such as `peak area`
-    notes = [f"{source}: left out {len(added)} column(s) or row(s) of no measurements: {listed(added)}"] * bool(added)
+    notes = (
+        [f"{source}: left out {len(added)} column(s) or row(s) of no measurements: {listed(added)}"] if added else []
+    )
     return Assay(source, wells, names, values.T, status.T, stated or None, notes=notes + _mixed_matrices(source, wells))
 
 

@@ -52,10 +52,10 @@ def is_control_sample(table: Table, options: ProteinOptions) -> tuple[Bools, lis
             f"{table.source}: holds only controls, {listed(filter(None, ids))}; to read them, set controls=keep"
         )
     gone = [ids[code] for code in np.unique(samples[dropped])]
-    notes = [f"{table.source}: left out {len(gone)} control sample(s): {listed(gone, 20)}"] * bool(gone)
-    if options.controls != "keep" and (kept := [n for n in ids if _DOUBTFUL_ID.search(spelling_key(n))]):
-        kept = sorted(set(kept).difference(gone))
-        notes += [f"{table.source}: took {listed(kept, 20)} for patients; name any controls in `exclude`"] * bool(kept)
+    notes = [f"{table.source}: left out {len(gone)} control sample(s): {listed(gone, 20)}"] if gone else []
+    doubtful = sorted({name for name in ids if _DOUBTFUL_ID.search(spelling_key(name))}.difference(gone))
+    if doubtful and options.controls != "keep":
+        notes.append(f"{table.source}: took {listed(doubtful, 20)} for patients; name any controls in `exclude`")
     return dropped, notes
 
 

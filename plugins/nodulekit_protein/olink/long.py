@@ -16,10 +16,12 @@ from nodulekit_protein.olink import columns
 from nodulekit_protein.olink.controls import is_control_assay, is_control_sample
 from nodulekit_protein.olink.values import Readings, assay_units, read_values
 from nodulekit_protein.options import ProteinOptions
+from nodulekit_protein.quality import PASS, QC, WARNING
 
 MAX_CELLS = 300_000_000
+_ASSAY_WARNING = "Olink's assay QC warns of {feature}"
 _PASS, _WARN, _FAIL = 0, 1, 2
-_QC = {
+_QC_WORDS = {
     **dict.fromkeys(("", "na", "pass", "passed", "ok"), _PASS),
     **dict.fromkeys(("warn", "warning", "manualwarn", "manualwarning"), _WARN),
     **dict.fromkeys(("fail", "failed", "manualfail", "excluded"), _FAIL),
@@ -84,14 +86,20 @@ def _read_project(table: Table, project: str, options: ProteinOptions) -> Export
     lost = np.flatnonzero(failed)
     lost = lost[~measured[samples.of_row[lost], assays.of_row[lost]]]  # a rerun may have replaced it
     findings = [
-        *_per_sample(samples, np.flatnonzero(warned), "Olink's sample QC warns of {} value(s)"),
-        *_per_sample(samples, lost, "{} value(s) failed Olink's QC, and are missing"),
+        *_per_sample(samples, np.flatnonzero(warned), "Olink's sample QC warns of {} value(s)", "olink-sample-warning"),
+        *_per_sample(samples, lost, "{} value(s) failed Olink's QC, and are missing", "olink-failed-values"),
         *(
-            Finding(samples.names[sample], f"Olink's assay QC warns of {assays.names[assay]}", assays.names[assay])
+            Finding(samples.names[sample], _ASSAY_WARNING, assays.names[assay], code="olink-assay-warning")
             for sample, assay in zip(samples.of_row[doubtful].tolist(), assays.of_row[doubtful].tolist(), strict=True)
         ),
         *(
-            Finding(samples.names[samples.of_row[row]], why, assays.names[assays.of_row[row]], refuses=True)
+            Finding(
+                samples.names[samples.of_row[row]],
+                why,
+                assays.names[assays.of_row[row]],
+                refuses=True,
+                code="unreadable-cell",
+            )
             for row, why in readings.unread.items()
             if kept[row] and not failed[row]
         ),
@@ -116,6 +124,10 @@ def _read_project(table: Table, project: str, options: ProteinOptions) -> Export
         batches,
         notes=[*table.notes, *notes],
     )
+    if table.find(*columns.SAMPLE_QC):
+        troubled = np.concatenate([np.flatnonzero(warned), lost[sample_qc[lost] == _FAIL]])
+        troubles = np.bincount(samples.of_row[troubled], minlength=len(samples.names))
+        features = features.with_condition(QC, [WARNING if count else PASS for count in troubles])
     named = {_digest(project)} if spelling_key(project) not in ("", "na") else set()
     return Export(table.source, features, frozenset(marks | named))
 
@@ -179,7 +191,7 @@ def _qc(table: Table, names: tuple[str, ...]) -> NDArray[np.int8]:
 
 def _results(table: Table, column: str) -> NDArray[np.int8]:
     codes, words = columns.codes(table, (column,))
-    results = np.array([_QC.get(spelling_key(word), -1) for word in words], np.int8)[codes]
+    results = np.array([_QC_WORDS.get(spelling_key(word), -1) for word in words], np.int8)[codes]
     if results.min() < 0:
         row = int(results.argmin())
         raise InputError(
@@ -188,9 +200,9 @@ def _results(table: Table, column: str) -> NDArray[np.int8]:
     return results
 
 
-def _per_sample(samples: _Axis, rows: Ints, message: str) -> list[Finding]:
+def _per_sample(samples: _Axis, rows: Ints, message: str, code: str) -> list[Finding]:
     counts = np.bincount(samples.of_row[rows], minlength=len(samples.names))
-    return [Finding(samples.names[at], message.format(counts[at])) for at in np.flatnonzero(counts)]
+    return [Finding(samples.names[at], message.format(counts[at]), code=code) for at in np.flatnonzero(counts)]
 
 
 def _duplicate(table: Table, cells: Ints, spare: int, samples: _Axis, assays: _Axis) -> InputError:

@@ -8,9 +8,9 @@ import numpy as np
 from nodulekit import Features, Finding, InputError
 from nodulekit.errors import listed
 from nodulekit.schema import Floats
-from nodulekit_protein.joining import join
 from nodulekit_protein.olink.long import Export
 from nodulekit_protein.options import ProteinOptions
+from nodulekit_protein.quality import merged_runs
 
 FEWEST_BRIDGES = 3
 ADVISED_BRIDGES = 8
@@ -26,10 +26,10 @@ def combine(exports: Sequence[Export], reference: Sequence[Export], options: Pro
     if not _is_npx(exports[0]):
         if reference:
             raise InputError(f"{exports[0].source}: holds concentrations, which are not bridged; drop `bridge_to`")
-        return join([(export.source, export.features) for export in exports])
+        return merged_runs([export.features for export in exports])
     trained = set(options.reference_marks)
     if reference:
-        anchor = join([(export.source, export.features) for export in reference])
+        anchor = merged_runs([export.features for export in reference])
         marks = {mark for export in reference for mark in export.marks}
         native = [export.source == reference[0].source or bool(export.marks & marks) for export in exports]
         parts = [
@@ -47,8 +47,16 @@ def combine(exports: Sequence[Export], reference: Sequence[Export], options: Pro
     ]
     if options.one_project and not reference:
         marks = {mark for export in exports for mark in export.marks}
-    joined = join([(export.source, part) for export, part in zip(exports, parts, strict=True)])
-    return replace(joined, settings={"reference_marks": [*sorted(marks)]})
+    # Every file has now been judged against the scorer's project, so nothing later need judge it again.
+    return replace(_merged(parts), settings={"reference_marks": [*sorted(marks | trained)]})
+
+
+def _merged(parts: Sequence[Features]) -> Features:
+    """These are all NPX, so the only fault can be a sample that two files measured."""
+    try:
+        return merged_runs(parts)
+    except InputError as error:
+        raise InputError(f"{error}, or for bridge samples use --set bridge_to=REFERENCE_FILE") from None
 
 
 def _is_npx(export: Export) -> bool:
@@ -70,7 +78,7 @@ def _unbridged(exports: Sequence[Export], trained: set[str]) -> tuple[list[bool]
 
 def _flagged(features: Features, source: str, whose: str) -> Features:
     why = f"its NPX is not bridged to the Olink project of {whose}"
-    flags = [Finding(sample, why) for sample in features.sample_ids]
+    flags = [Finding(sample, why, code="olink-unbridged") for sample in features.sample_ids]
     note = f"{source}: {len(flags)} sample(s) flagged: {why}; set bridge_to=FILE, or one_project=true"
     return replace(features, findings=[*features.findings, *flags], notes=[*features.notes, note])
 
@@ -105,10 +113,16 @@ def bridge(export: Export, reference: Features, reference_source: str, shared_to
         )
     lost = [name for name, offset in zip(features.names, offsets, strict=True) if np.isnan(offset)]
     note = f"{export.source}: bridged to {reference_source} by {len(shared)} shared samples"
-    note += f"; {len(lost)} assay(s) with too few pairs are missing, {listed(lost)}" * bool(lost)
-    note += "; those keep the reference's values" * (not shared_too)
+    if not shared_too:
+        note += ", which keep the reference's values"
+    if lost:
+        note += f"; {len(lost)} assay(s) with too few pairs are missing, {listed(lost)}"
     few = f"its NPX is bridged by only {len(shared)} samples, and {ADVISED_BRIDGES} or more are advised"
-    flags = [Finding(sample, few) for sample in features.sample_ids if len(shared) < ADVISED_BRIDGES]
+    flags = [
+        Finding(sample, few, code="olink-few-bridges")
+        for sample in features.sample_ids
+        if len(shared) < ADVISED_BRIDGES
+    ]
     columns = tuple(
         column
         if np.isnan(offset)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nodulekit import InputError
+from nodulekit import InputError, wanted_columns
 from nodulekit.errors import listed
 from nodulekit.schema import Floats, Ints
 from nodulekit.tables import Table
@@ -66,6 +66,8 @@ def _value_column(table: Table, options: ProteinOptions) -> str:
         has_npx, has_concentration = (~np.isnan(table.numbers(name).values) for name in (npx, concentration))
         if has_npx.any() and has_concentration.any() and not (has_npx & has_concentration).any():
             raise _mixed(table, int(has_npx.argmax()), int(has_concentration.argmax()))
+        if assays := [column for column in wanted_columns() or () if columns.OLINK_ID.fullmatch(column.concept or "")]:
+            return npx if assays[0].scale == "log2" else concentration
         wants_npx = options.values == "npx" or not has_concentration.any()
         return npx if wants_npx and has_npx.any() else concentration
     if npx:

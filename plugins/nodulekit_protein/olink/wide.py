@@ -104,7 +104,8 @@ def _sample_rows(sheet: np.ndarray, labels: list[str], assays: Ints, source: str
     if not samples:
         raise InputError(f"{source}: has no sample below its OlinkID row; export it again")
     ignored = sum(bool(sheet[row, 0]) for row in rows) - sum(bool(sheet[row, 0]) for row in samples)
-    return np.array(samples), [f"{source}: ignored {ignored} row(s) that hold no sample's values"] * bool(ignored)
+    notes = [f"{source}: ignored {ignored} row(s) that hold no sample's values"] if ignored else []
+    return np.array(samples), notes
 
 
 def _panel_columns(names: Sequence[str], panels: Sequence[str], assays: Ints, wanted: str) -> Ints | None:

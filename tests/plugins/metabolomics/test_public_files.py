@@ -10,9 +10,7 @@ import pytest
 from nodulekit import InputError, train
 from nodulekit_metabolomics.assay import Status
 from nodulekit_metabolomics.formats import read_assays
-from nodulekit_metabolomics.joining import patients_of
-from nodulekit_metabolomics.options import MetabolomicsOptions
-from nodulekit_metabolomics.sums import class_sums
+from nodulekit_metabolomics.sums import with_class_sums
 from tests.plugins.metabolomics.helpers import cell, read
 
 EXPECTED = {  # samples with pools, metabolites, unit, and spot cells
@@ -87,7 +85,7 @@ def data(reference_data):
 
 
 def assay_of(path):
-    return read_assays([path], MetabolomicsOptions())[0]
+    return read_assays([path])[0]
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -129,9 +127,11 @@ def test_a_batch_is_four_files(data, batch, shape, flagged):
 
 
 def test_sums_agree_with_the_vendors_own(data):
-    assay = patients_of(assay_of(data / "metidq_quant500.xlsx"), MetabolomicsOptions())
-    detected = np.where(assay.status == Status.BELOW_LOD, 0, assay.values)  # MetIDQ sums only these
-    sums, _, _ = class_sums(replace(assay, values=detected))
+    assay, features = assay_of(data / "metidq_quant500.xlsx"), read(data / "metidq_quant500.xlsx", class_sums=False)
+    status = assay.status[[well.kind == "sample" for well in assay.wells]]
+    detected = np.where(status == Status.BELOW_LOD, 0, features.matrix)  # MetIDQ sums only these
+    summed = with_class_sums(replace(features, values=detected))
+    sums = dict(zip(summed.names, summed.matrix.T, strict=True))
     header, *rows = openpyxl.load_workbook(data / "metidq_quant500.xlsx", read_only=True).active.values
     rows = [dict(zip(header, row, strict=False)) for row in rows if len(row) > 2 and row[2] == "Sample"]
     for ours, theirs in {"TG": "TGs", "DG": "DGs", "amino acids": "AAs", "cholesterol esters": "CEs"}.items():

@@ -76,6 +76,14 @@ def test_combat_leaves_alone_what_it_cannot_estimate():
     assert abs(result[:10, 3:].mean() - result[10:20, 3:].mean()) < 0.5
 
 
+def test_a_step_needs_only_the_columns_behind_its_needed_outputs():
+    X, y = np.array([[0, 2, 3], [0, 4, 5], [0, 6, 7], [0, 8, 9.0]] * 3), np.arange(12) % 2
+    context, needed = Context.for_arrays(X, y), np.array([False, False, True])
+    assert DropUndetected().fit(X, y, context).needed_inputs(3, needed[1:]).tolist() == needed.tolist()
+    for step in (HalfLod(), ComBat()):
+        assert step.fit(X, y, context).needed_inputs(3, needed).tolist() == needed.tolist()
+
+
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder, labels = tmp_path_factory.mktemp("study"), np.arange(90) % 2

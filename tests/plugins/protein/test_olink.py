@@ -123,7 +123,8 @@ def test_concentrations_are_linear_and_their_limits_stand_in(tmp_path):
 
 def test_text_in_place_of_a_value_refuses_that_sample(tmp_path):
     [finding] = read(save(tmp_path, export(NPX=[1, 2, 3, "oops", 5, 6]))).findings
-    assert finding[::2] == ("S2", "OID00001") and finding.refuses and "row 5" in finding.message
+    assert (finding.sample_id, finding.feature, finding.refuses) == ("S2", "OID00001", True)
+    assert "row 5" in finding.message
 
 
 @pytest.mark.parametrize(
