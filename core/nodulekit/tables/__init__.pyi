@@ -2,6 +2,11 @@ from .features import read_features as read_features
 from .features import read_ids as read_ids
 from .layout import HEADER_SEARCH_ROWS as HEADER_SEARCH_ROWS
 from .layout import Grid as Grid
+from .matrix import Matrix as Matrix
+from .matrix import find_matrix_layout as find_matrix_layout
+from .matrix import parse_matrix as parse_matrix
+from .matrix import read_matrix as read_matrix
+from .matrix_layout import MatrixLayout as MatrixLayout
 from .numbers import MISSING as MISSING
 from .numbers import Numbers as Numbers
 from .numbers import parse_numbers as parse_numbers

@@ -1,0 +1,127 @@
+"""Finds a matrix in a file's text, and splits out the columns that are wanted."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from nodulekit.errors import InputError
+from nodulekit.files import decode, read_text
+from nodulekit.schema.features import Bools
+from nodulekit.tables.layout import HEADER_SEARCH_ROWS, find_header, find_separator, opening, require_size, split_rows
+from nodulekit.tables.reading import WORKBOOKS, read_grid
+from nodulekit.tables.table import Table, clean
+
+_OPENING_BYTES = 1 << 22
+_PREAMBLE = re.compile(r'(?:"?[!#][^\r\n]*(?:\r\n?|\n)|\r\n?|\n)*')
+"""GEO and cBioPortal put any number of marked lines above the header."""
+
+
+class Header(NamedTuple):
+    names: list[str]
+    separator: str
+    first_column: int
+    """The first that the row below it fills."""
+    preamble: str
+    row: int
+    """Its position among the rows after the preamble."""
+
+
+def text_of(path: Path, ids: Sequence[str], opening_only: bool = False) -> str:
+    """A text file's content, or a workbook's sheet as text."""
+    if path.suffix.lower() in WORKBOOKS:
+        sheet = io.StringIO()
+        csv.writer(sheet, delimiter="\t").writerows(read_grid(path, None, ids))
+        return sheet.getvalue()
+    if not opening_only:
+        return read_text(path)
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            return decode(stream.read(_OPENING_BYTES) + stream.readline(_OPENING_BYTES))
+    except (OSError, EOFError, zlib.error):
+        return read_text(path)  # which says what is wrong
+
+
+def locate_header(text: str, ids: Sequence[str], source: str) -> Header:
+    found = _PREAMBLE.match(text)
+    preamble = found[0] if found else ""
+    start = opening(text[len(preamble) : len(preamble) + 2 * _OPENING_BYTES])
+    separator = find_separator(start, ids, source)
+    rows = split_rows(start, separator, source, HEADER_SEARCH_ROWS)
+    row = find_header(rows, ids, source)
+    filled_below = (at for cells in rows[row + 1 :] for at, cell in enumerate(cells) if clean(cell))
+    return Header(
+        [" ".join(clean(name).split()) for name in rows[row]], separator, next(filled_below, 0), preamble, row
+    )
+
+
+def read_columns(text: str, header: Header, positions: Sequence[int], source: str) -> tuple[Table, Bools]:
+    """The rows below the header, with each column named by its position; and which rows had too few cells."""
+    width, separator = len(header.names), header.separator
+    require_size(source, text.count("\n") or text.count("\r"), len(positions))
+    above = len(header.preamble.splitlines())
+    refitted: dict[int, str] = {}
+    short, overlong = [], []
+
+    def refit(row: Any) -> str:
+        content = row.text.rstrip(separator)
+        cells = row.actual_columns - (len(row.text) - len(content))
+        if cells > width:
+            overlong.append(row.number)
+        elif row.actual_columns < width:
+            short.append(row.number)
+        refitted[row.number] = content + separator * (width - cells)
+        return "skip"
+
+    body = text[len(header.preamble) :] + "\n\n"
+    parsed = _parse(body, header, positions, source, header.row + 1, refit)
+    numbers = np.arange(parsed.num_rows + len(refitted)) + header.row + 2
+    if overlong:
+        raise InputError(
+            f"{source}, row {above + overlong[0]}: has more cells than the header; quote any text that holds "
+            f"{separator!r}, or export it again"
+        )
+    if numbers[-1] in refitted or any(column[-1].is_valid for column in parsed.columns):  # the empty line that we added
+        raise InputError(f"{source}, row {above + numbers[-1]}: a quote is opened and never closed; close or remove it")
+    if refitted:
+        padded = _parse("\n".join(refitted.values()), header, positions, source)
+        order = np.concatenate([np.setdiff1d(numbers, list(refitted)), list(refitted)])
+        parsed = pa.concat_tables([parsed, padded]).take(np.argsort(order))
+    columns = {name: cells.combine_chunks() for name, cells in zip(parsed.column_names, parsed.columns, strict=True)}
+    return Table(source, columns, numbers + above), np.isin(numbers, short)
+
+
+def _parse(
+    text: str, header: Header, positions: Sequence[int], source: str, skipped: int = 0, on_misfit: Any = None
+) -> pa.Table:
+    names, wanted = [str(at) for at in range(len(header.names))], [str(at) for at in positions]
+    block_size = min(max(1 << 24, len(names) << 13), 1 << 30)
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(text.encode(errors="replace")),
+            pyarrow.csv.ReadOptions(
+                column_names=names, skip_rows_after_names=skipped, use_threads=False, block_size=block_size
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=header.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_misfit,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted, pa.string()),
+                include_columns=wanted,
+                null_values=["", "NA", "null"],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        raise InputError(f"{source}: not a readable table; look for an unclosed quote") from None
