@@ -3,7 +3,10 @@
 from nodulekit import StepSpec, Trial, hookimpl
 
 _STEPS = {
-    "ensemble": ("ensemble:Ensemble", "The default: linear, kernel, forest and boosted models of the ranks"),
+    "ensemble": (
+        "ordered_ensemble:OrderedEnsemble",
+        "The default: linear, kernel, forest and boosted models of the ranks",
+    ),
     "log2": ("preparation:Log2", "log2(x + 1), for amounts that are not logs already"),
     "impute": ("preparation:Impute", "Fill missing values with the training median"),
     "zscore": ("preparation:ZScore", "Centre and scale to unit variance"),

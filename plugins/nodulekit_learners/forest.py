@@ -9,7 +9,7 @@ from spox import Var
 
 from nodulekit.export import Graph, columns
 from nodulekit.schema import Bools, Floats, Ints
-from nodulekit.steps import MIN_PATIENTS, Classifier, Context
+from nodulekit.steps import MIN_PATIENTS, CanonicalOrder, Classifier, Context
 from nodulekit_learners.parameters import Counts
 from nodulekit_learners.ranks import Levels, Ranks
 from nodulekit_learners.resampling import LEFT_OUT, draw_subsamples
@@ -65,6 +65,8 @@ class TunedForest(Classifier):
         self.mtry, self.trees = mtry, trees
 
     def fit(self, X: Floats, y: Ints, context: Context) -> Self:
+        self.order_ = CanonicalOrder.of(X, y, context)
+        X, y, context = self.order_.arrange(X, y, context)
         self.ranks_, lowest = Ranks.fit(X, context.patient), np.inf
         bagging = Bagging.best_of(self.ranks_(X), y, context, self.mtry, min(self.trees))
         for size in sorted(self.trees):
@@ -77,13 +79,13 @@ class TunedForest(Classifier):
         return self
 
     def decision_function(self, X: Floats, context: Context) -> Floats:
-        return self.forest_(self.ranks_(X))
+        return self.forest_(self.ranks_(self.order_.sort_columns(X)))
 
     def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
-        return self.forest_.columns_used(width)
+        return self.order_.restore_columns(self.forest_.columns_used(width))
 
     def to_onnx(self, x: Var, graph: Graph) -> Var:
-        return columns(self.forest_.to_onnx(self.ranks_.to_onnx(x)), 0)
+        return columns(self.forest_.to_onnx(self.ranks_.to_onnx(self.order_.to_onnx(x))), 0)
 
     def describe(self) -> dict[str, JsonValue]:
         return {"mtry": self.mtry_, "trees": len(self.forest_.trees), "out_of_bag_brier": round(self.error_, 4)}

@@ -11,7 +11,7 @@ from spox import Var
 
 from nodulekit.export import Graph, const, linear, op
 from nodulekit.schema import Bools, Floats, Ints
-from nodulekit.steps import Classifier, Context, CrossFitting
+from nodulekit.steps import CanonicalOrder, Classifier, Context, CrossFitting
 from nodulekit_learners.parameters import Count, Counts, NonNegative, Positive
 from nodulekit_learners.preparation import mean_and_scale, require_complete
 
@@ -58,13 +58,14 @@ class Network(CrossFitting, Classifier):
         self.learning_rate, self.penalty = learning_rate, penalty
 
     def fit_out_of_fold(self, X: Floats, y: Ints, context: Context) -> Floats:
-        require_complete(X)
+        self.order_ = CanonicalOrder.of(require_complete(X), y, context)
+        X, y, context = self.order_.arrange(X, y, context)
         self.members_: list[_Member] = []
         scores = np.empty(len(y))
         for number, (fitting, held_out) in enumerate(context.splits(y)):
             self.members_.append(self._train(X[fitting], y[fitting], context.seed + number))
             scores[held_out] = logit(self.members_[-1](X[held_out]))
-        return scores
+        return self.order_.restore_rows(scores)
 
     def _train(self, X: Floats, y: Ints, seed: int) -> _Member:
         means, scales = mean_and_scale(X)
@@ -84,12 +85,14 @@ class Network(CrossFitting, Classifier):
         return _Member(means, list(zip(weights, model.intercepts_, strict=True)))
 
     def decision_function(self, X: Floats, context: Context) -> Floats:
+        X = self.order_.sort_columns(X)
         return np.asarray(logit(np.mean([member(X) for member in self.members_], axis=0)))
 
     def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
         first_layers = np.hstack([member.layers[0][0] for member in self.members_])
-        return np.asarray(first_layers.any(axis=1))
+        return self.order_.restore_columns(np.asarray(first_layers.any(axis=1)))
 
     def to_onnx(self, x: Var, graph: Graph) -> Var:
+        x = self.order_.to_onnx(x)
         total = op.sum([member.to_onnx(x) for member in self.members_])
         return op.log(op.div(total, op.sub(const(len(self.members_)), total)))

@@ -1,17 +1,22 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier, StackingClassifier, VotingClassifier
 from sklearn.feature_selection import RFE
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.naive_bayes import GaussianNB
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import ComplementNB, GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import FeatureUnion, make_pipeline
+from sklearn.preprocessing import MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import nodulekit
@@ -30,6 +35,7 @@ ORDINARY = {
     "LinearSVC": {},
     "SVC": {"kernel": "linear"},
     "GaussianNB": {},
+    "BernoulliNB": {"binarize": 0.2},
     "MLPClassifier": {"hidden_layer_sizes": [8], "max_iter": 20},
     "DecisionTreeClassifier": {},
     "RandomForestClassifier": {"n_estimators": 8, "class_weight": "balanced"},
@@ -40,6 +46,11 @@ ORDINARY = {
     "RobustScaler": {},
     "SimpleImputer": {},
     "PCA": {"n_components": 2},
+    "IncrementalPCA": {"whiten": True},
+    "TruncatedSVD": {},
+    "GaussianRandomProjection": {"n_components": 2},
+    "NeighborhoodComponentsAnalysis": {},
+    "Normalizer": {},
     "SelectKBest": {"k": 2},
 }
 
@@ -80,6 +91,45 @@ def test_a_wrapped_pipeline_and_its_graph_predict_as_the_bare_one_does(middle, a
     step, expected = wrap(bare).fit(X, y, context), bare.fit(X, y).decision_function(new)
     np.testing.assert_allclose(step.decision_function(new, context), expected, atol=1e-12)
     np.testing.assert_allclose(StandaloneStep(step, X, context).run(new, context)[0], expected, atol=1e-10)
+
+
+MEMBERS = [("linear", LogisticRegression()), ("bayes", GaussianNB())]
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        MultinomialNB(class_prior=[0.3, 0.7]),
+        ComplementNB(norm=True),
+        QuadraticDiscriminantAnalysis(reg_param=0.3, priors=[0.8, 0.2]),
+        *(MLPClassifier((4, 3), activation=name, max_iter=5) for name in ("identity", "logistic", "tanh")),
+        StandardScaler(with_mean=False),
+        StandardScaler(with_std=False),
+        RobustScaler(with_centering=False, unit_variance=True),
+        Normalizer("l1"),
+        Normalizer("max"),
+        PCA(whiten=True),
+        make_pipeline(LinearDiscriminantAnalysis(solver="eigen"), LogisticRegression()),
+        GridSearchCV(make_pipeline(StandardScaler(), LogisticRegression()), {"logisticregression__C": [0.1, 1]}),
+        OneVsRestClassifier(LogisticRegression()),
+        VotingClassifier(MEMBERS, voting="soft", weights=[1, 3]),
+        StackingClassifier(MEMBERS, passthrough=True),
+        FeatureUnion([("pca", PCA(2)), ("all", "passthrough")], transformer_weights={"pca": 2}),
+        make_column_transformer((StandardScaler(), [3, 1]), ("drop", [0]), remainder="passthrough"),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_options_and_composites_export_exactly(estimator):
+    wrap(estimator).check(())
+
+
+def test_a_column_named_by_its_place_keeps_that_place():
+    X, y = rows(0)
+    context = Context.for_arrays(X, y)
+    context = replace(context, features=context.features[::-1])
+    step = wrap(make_pipeline(make_column_transformer(("passthrough", [0])), LogisticRegression())).fit(X, y, context)
+    others_changed = np.column_stack([X[:, 0], X[::-1, 1:]])
+    assert (step.decision_function(others_changed, context) == step.decision_function(X, context)).all()
 
 
 def test_class_weights_as_toml_writes_them():
@@ -169,7 +219,7 @@ class HomeMade(ClassifierMixin, BaseEstimator):
     [
         (make_pipeline(KNNImputer(), LogisticRegression()), "KNNImputer keeps"),
         (GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [3]}), "KNeighborsClassifier keeps"),
-        (GridSearchCV(RandomForestClassifier(3), {"min_samples_leaf": [1]}), "trees or support vectors"),
+        (GridSearchCV(RandomForestClassifier(3), {"min_samples_leaf": [1]}), "trees inside another estimator"),
         (
             GridSearchCV(make_pipeline(GaussianNB()), {"gaussiannb": [KNeighborsClassifier()]}),
             "KNeighborsClassifier keeps",

@@ -10,13 +10,13 @@ from sklearn.ensemble import (
     RandomForestClassifier,
 )
 from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import Binarizer, PowerTransformer, RobustScaler, StandardScaler
+from sklearn.preprocessing import RobustScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from nodulekit.schema.features import Bools, Ints
 from nodulekit.scikit.exporters import is_linear
 
-_COLUMN_WISE = (Binarizer, PowerTransformer, RobustScaler, StandardScaler)
+_COLUMN_WISE = (RobustScaler, StandardScaler)
 
 
 def read_by_classifier(classifier: Any, width: int) -> Ints:

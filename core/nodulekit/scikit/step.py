@@ -19,11 +19,12 @@ from nodulekit.schema.features import Bools, Feature, Floats, Ints
 from nodulekit.scikit.exporters import export_classifier, export_transformer, score_of
 from nodulekit.scikit.needs import read_by_classifier, read_by_transformer
 from nodulekit.scikit.privacy import refuse_keepers, smallest_leaf
-from nodulekit.steps import Classifier, Context, Step, Transformer
+from nodulekit.steps import CanonicalOrder, Classifier, Context, Step, Transformer
 from nodulekit.steps.standalone import StandaloneStep
 
 _TRIAL_ROWS = 101
 _FEWEST_TRIAL_COLUMNS = 6
+_BY_PLACE = {"transformers", "monotonic_cst", "interaction_cst", "categorical_features"}
 _BY_HAND = "subclass Transformer or Classifier from nodulekit.steps, and write its to_onnx"
 
 
@@ -100,7 +101,7 @@ class _Part:
         x = x if self.fill is None else fill_missing(x, self.fill)
         if self.classifies:
             return export_classifier(self.estimator, x)
-        return export_transformer(self.estimator, x, self.width)
+        return export_transformer(self.estimator, x)
 
     def output_features(self, features: tuple[Feature, ...]) -> tuple[Feature, ...]:
         if hasattr(self.estimator, "get_support"):
@@ -118,6 +119,13 @@ def _templates(estimator: Any) -> list[Any]:
     return [part for _, own in estimator.steps if own not in (None, "passthrough") for part in _templates(own)]
 
 
+def _draws_at_random(estimator: Any) -> bool:
+    """Unless it names columns by their place, which sorting them would change."""
+    parameters = estimator.get_params()
+    stated = {key.rpartition("__")[2] for key, value in parameters.items() if isinstance(value, list | tuple | dict)}
+    return any(key.endswith("random_state") for key in parameters) and not stated & _BY_PLACE
+
+
 class _Wrapped(Step):
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
@@ -128,6 +136,10 @@ class _Wrapped(Step):
 
     def fit(self, X: Floats, y: Ints, context: Context) -> Self:
         self.parts_: list[_Part] = []
+        self.order_ = CanonicalOrder(np.arange(len(X)), np.arange(X.shape[1]))
+        if _draws_at_random(self.estimator):
+            self.order_ = CanonicalOrder.of(X, y, context)
+        X, y, context = self.order_.arrange(X, y, context)
         templates = _templates(self.estimator)
         for position, template in enumerate(templates, 1):
             classifies = isinstance(self, Classifier) and position == len(templates)
@@ -141,6 +153,7 @@ class _Wrapped(Step):
         return self
 
     def _apply(self, X: Floats, context: Context) -> Floats:
+        X = self.order_.sort_columns(X)
         for part in self.parts_:
             X = part(X)
         return X
@@ -149,9 +162,10 @@ class _Wrapped(Step):
         needed = np.ones(self.parts_[-1].width, bool) if needed_outputs is None else needed_outputs
         for part in reversed(self.parts_):
             needed = part.needed_inputs(needed)
-        return needed
+        return self.order_.restore_columns(needed)
 
     def to_onnx(self, x: Var, graph: Graph) -> Var:
+        x = self.order_.to_onnx(x)
         for part in self.parts_:
             x = part.to_onnx(x)
         return x
@@ -192,7 +206,7 @@ class _Wrapped(Step):
             expected, lone = step._apply(new, context), StandaloneStep(step, X, context)
             if not np.allclose(lone.run(new, context)[0], expected, self.tolerance, self.tolerance, equal_nan=True):
                 return "its ONNX form gives other values than scikit-learn does"
-        except Exception as error:  # skl2onnx and onnxruntime raise every kind
+        except Exception as error:  # spox and onnxruntime raise every kind
             return f"it has no float64 ONNX form ({str(error).strip().partition(chr(10))[0][:160]})"
         return "it keeps training rows" if lone.holds_rows(X) else None
 
@@ -205,6 +219,7 @@ class WrappedTransformer(_Wrapped, Transformer):
     transform = _Wrapped._apply
 
     def output_features(self, features: tuple[Feature, ...]) -> tuple[Feature, ...]:
+        features = self.order_.sort_features(features)
         for part in self.parts_:
             features = part.output_features(features)
         return features

@@ -1,4 +1,4 @@
-"""scikit-learn's trees in float64. skl2onnx rounds their thresholds and leaves to float32."""
+"""scikit-learn's trees in float64."""
 
 from typing import Any
 

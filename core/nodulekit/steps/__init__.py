@@ -2,9 +2,11 @@
 
 from nodulekit.steps.contract import MIN_PATIENTS, Classifier, Context, CrossFitting, Step, Transformer
 from nodulekit.steps.logistic import PlattScaling, fit_logistic
+from nodulekit.steps.order import CanonicalOrder
 
 __all__ = [
     "MIN_PATIENTS",
+    "CanonicalOrder",
     "Classifier",
     "Context",
     "CrossFitting",

@@ -1,5 +1,6 @@
 """One fitted step as a graph of its own: to compare with Python, and to search for training rows."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -44,9 +45,12 @@ class StandaloneStep:
         outputs = self._session.run(_feeds(X, context) | text)
         return outputs["output"], outputs["refused"]
 
-    def holds_rows(self, X: Floats) -> bool:
+    def holds_rows(self, X: Values) -> bool:
         """Whether the graph's constants have all of some row, or follow a column from row to row on any scale."""
         constants = list(_constants(self.proto.graph))
+        if isinstance(X, Records):
+            return has_records(constants, X)
+        constants = [array for array in constants if array.dtype.kind == "f"]
         return has_row(np.concatenate([[], *(array.ravel() for array in constants)]), X) or any(
             _follows_a_column(array, X) for array in constants
         )
@@ -63,7 +67,7 @@ def _feeds(X: Values, context: Context) -> dict[str, np.ndarray]:
 def _constants(graph: onnx.GraphProto) -> Iterator[np.ndarray]:
     attributes = [attribute for node in graph.node for attribute in node.attribute]
     for tensor in (*graph.initializer, *(attribute.t for attribute in attributes if attribute.HasField("t"))):
-        if (array := onnx.numpy_helper.to_array(tensor)).dtype.kind == "f":
+        if (array := onnx.numpy_helper.to_array(tensor)).dtype.kind in "fiu":
             yield array
     for attribute in attributes:
         if attribute.floats:
@@ -80,6 +84,25 @@ def has_row(numbers: Floats, X: Floats) -> bool:
     with np.errstate(over="ignore"):
         found = np.isin(np.abs(X).astype(np.float32), np.abs(numbers).astype(np.float32))
     return bool(((telling.sum(axis=1) >= _TELLING_VALUES) & (found | ~telling).all(axis=1)).any())
+
+
+def has_records(arrays: list[np.ndarray], X: Records) -> bool:
+    """Whether `arrays` hold a field of some sample's records, in their order, where no other sample's is the same."""
+    runs = (run for array in arrays for run in (array, array.T))
+    held = b"".join(run.astype(np.float32).tobytes() for run in runs)
+    for field in (X.count, *X.columns.values()):
+        if field.dtype.kind in "fiu":
+            by_sample = [field[X.sample_index == sample] for sample in range(len(X))]
+            telling = Counter(own.astype(np.float32).tobytes() for own in by_sample if _is_telling(own))
+            if any(samples == 1 and run in held for run, samples in telling.items()):
+                return True
+    return False
+
+
+def _is_telling(values: np.ndarray) -> bool:
+    """A short or sorted run could be a graph's own list of positions."""
+    is_sorted = (values[1:] >= values[:-1]).all()
+    return len(values) >= 2 * _TELLING_VALUES and len(np.unique(values)) >= _TELLING_VALUES and not is_sorted
 
 
 def _follows_a_column(array: np.ndarray, X: Floats) -> bool:

@@ -19,7 +19,7 @@ from nodulekit.registry.faults import located
 from nodulekit.schema.features import Bools, Feature, Floats, Ints, Records
 from nodulekit.schema.specs import EstimatorSpec, IntegratorSpec
 from nodulekit.steps import Classifier, Context, Transformer
-from nodulekit.steps.standalone import StandaloneStep, has_row
+from nodulekit.steps.standalone import StandaloneStep, has_records, has_row
 from nodulekit.testing.check import ContractError, DoesNotApply, require
 from nodulekit.testing.simulation import Simulation
 from nodulekit.training.encoding import Encoding
@@ -40,10 +40,19 @@ class Rows(NamedTuple):
         return type(self)(self.X[rows], self.y[rows], self.context.take(rows))
 
     def with_gaps(self) -> Self:
-        """About a tenth of the cells missing, but no row empty."""
+        """About a tenth of the cells or records missing, but no row empty."""
+        if isinstance(self.X, Records):
+            return self.with_records(np.random.default_rng(0).random(len(self.X.count)) >= 0.1)
         gaps = np.random.default_rng(0).random(self.X.shape) < 0.1
         gaps[np.arange(len(gaps)), np.isnan(self.X).argmin(axis=1)] = False
         return self._replace(X=np.where(gaps, np.nan, self.X))
+
+    def with_records(self, chosen: Bools) -> Self:
+        """Those records, and each sample's first."""
+        first = np.unique(self.X.sample_index, return_index=True)[1]
+        kept = np.union1d(np.flatnonzero(chosen), first)
+        columns = {name: column[kept] for name, column in self.X.columns.items()}
+        return self._replace(X=Records(len(self.X), self.X.sample_index[kept], columns, self.X.count[kept]))
 
 
 class EstimatorChecks:
@@ -96,13 +105,11 @@ class EstimatorChecks:
             for seed in _OTHER_SEEDS:
                 reseeded = self._fit(self._training._replace(context=replace(context, seed=seed)))
                 if not _same(_by_name(reseeded, self._new), expected, _SOLVER_TOLERANCE):
-                    raise DoesNotApply("it draws at random; training sorts rows and columns first")
+                    raise DoesNotApply("it draws at random; fit it in nodulekit.steps.CanonicalOrder")
             raise ContractError(f"the order of the {what} changes the fit; find columns through context.features")
 
     def handles_missing_values(self) -> None:
         """A step works round them or says so. An integrator scores every row that has any risk."""
-        if isinstance(self._training.X, Records):
-            raise DoesNotApply("a record has no missing value")
         step, gappy = self._step, self._new.with_gaps()
         try:
             step = self._fit(self._training.with_gaps())
@@ -142,24 +149,13 @@ class EstimatorChecks:
 
     def export_holds_no_training_row(self) -> None:
         X, mend = self._training.X, "keep only what stands for MIN_PATIENTS patients or more"
-        if isinstance(X, Records):
-            raise DoesNotApply("a sample of records is no row")
         require(not self._graph(self._step).holds_rows(X), f"its graph holds training rows; {mend}")
-        numbers = re.findall(r"\d+\.\d+(?:e-?\d+)?", json.dumps(self._step.describe()))
-        require(not has_row(np.array(numbers, float), X), f"its describe() holds a training row; {mend}")
+        numbers = np.array(re.findall(r"\d+(?:\.\d+)?(?:e-?\d+)?", json.dumps(self._step.describe())), float)
+        described = has_records([numbers], X) if isinstance(X, Records) else has_row(numbers, X)
+        require(not described, f"its describe() holds a training row; {mend}")
 
     def raises_input_error_on_bad_input(self) -> None:
-        if isinstance(X := self._training.X, Records):
-            raise DoesNotApply("the core refuses impossible records")
-        first = np.arange(X.shape[1]) == 0
-        trials = {
-            "a constant column": self._training._replace(X=np.where(first, 0.5, X)),
-            "an empty column": self._training._replace(X=np.where(first, np.nan, X)),
-            "a single column": _with_columns(self._training, np.array([0])),
-        }
-        if not self.is_integrator:
-            trials["negative values"] = self._training._replace(X=-X)
-        for what, rows in trials.items():
+        for what, rows in self._awkward_rows().items():
             try:
                 _output(self._fit(rows), rows)
             except InputError:
@@ -168,6 +164,19 @@ class EstimatorChecks:
                 raise
             except Exception as error:
                 raise ContractError(f"{what} raises {located(error)}; raise nodulekit.InputError") from error
+
+    def _awkward_rows(self) -> dict[str, Rows]:
+        if isinstance(X := self._training.X, Records):  # the core refuses impossible records
+            return {"a single record in each sample": self._training.with_records(np.zeros(len(X.count), bool))}
+        first = np.arange(X.shape[1]) == 0
+        trials = {
+            "a constant column": self._training._replace(X=np.where(first, 0.5, X)),
+            "an empty column": self._training._replace(X=np.where(first, np.nan, X)),
+            "a single column": _with_columns(self._training, np.array([0])),
+        }
+        if not self.is_integrator:
+            trials["negative values"] = self._training._replace(X=-X)
+        return trials
 
     def _require_parity(self, step: Any, rows: Rows, when: str = "") -> None:
         """On each row that the graph does not refuse."""

@@ -10,7 +10,7 @@ from spox import Var
 from nodulekit import Feature
 from nodulekit.export import Graph, columns
 from nodulekit.schema import Bools, Floats, Ints
-from nodulekit.steps import Context, Transformer
+from nodulekit.steps import CanonicalOrder, Context, Transformer
 
 
 class Selector(Transformer):
@@ -21,7 +21,8 @@ class Selector(Transformer):
         """Per column, whether it stays, and the figure that decided it."""
 
     def fit(self, X: Floats, y: Ints, context: Context) -> Self:
-        kept, self.scores_ = self.choose(X, y, context)
+        order = CanonicalOrder.of(X, y, context)
+        kept, self.scores_ = map(order.restore_columns, self.choose(*order.arrange(X, y, context)))
         self.kept_, self.features_ = np.flatnonzero(kept), context.features
         return self
 
