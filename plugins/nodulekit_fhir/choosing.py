@@ -1,83 +1,130 @@
-"""Which of a record's many results count for one nodule, and what is in doubt about them."""
+"""Which of a record's many results of one test counts for one nodule, and what is in doubt about them."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import combinations
 
 from nodulekit.errors import listed
 from nodulekit_fhir.matching import Reading
 from nodulekit_fhir.resources import Span
+from nodulekit_fhir.sources import Doubt
+from nodulekit_fhir.terminology import OF_THE_LESION
 
+ONE_VISIT = timedelta(1)
+SHORTEST_FOLLOW_UP = timedelta(28)
 YEAR = timedelta(366)
-SIZE = "diameter"
 
-_REVISIONS = {"preliminary": 0, "amended": 2, "corrected": 2}
-_LUNG = re.compile(r"lung|pulmon|lingula|thora[cx]|chest|(upper|middle|lower) lobe|\b[rl][uml]l\b|^39607008$", re.I)
+_STAGES = {"preliminary": 0, "amended": 2, "corrected": 2}
+_GIVE_A_FOCUS = "give each nodule's Observations a focus"
+
+
+def candidates(rivals: Sequence[Reading]) -> list[Reading]:
+    """The results that may count. A nodule's own come before its patient's, and those before a namesake's."""
+    sure = [reading for reading in rivals if not reading.source.is_presumed] or rivals
+    own = unrevised([reading for reading in sure if reading.source.nodules] or sure)
+    stated = [reading for reading in own if reading.cell is not None]
+    return [reading for reading in own if reading.cell is not None or _hides(reading, stated)]
+
+
+def unrevised(rivals: Sequence[Reading]) -> list[Reading]:
+    """Without the results that a later stage of the same moment replaces, as `final` does `preliminary`."""
+    last_stage = {reading.moment: _stage(reading) for reading in sorted(rivals, key=_stage)}
+    return [reading for reading in rivals if _stage(reading) == last_stage[reading.moment]]
 
 
 def current(rivals: Sequence[Reading]) -> list[Reading]:
-    """The results of one test that may be the latest. A nodule's own come before those of its patient."""
-    rivals = _focused(rivals) or rivals
-    newest = max((reading.moment.start for reading in rivals if reading.moment), default=None)
-    return [
-        reading
-        for reading in rivals
-        if not reading.moment or not newest or (reading.moment.end >= newest and not _is_revised(reading, rivals))
-    ]
+    """The results that may be the latest."""
+    pool = candidates(rivals)
+    newest = max((reading.moment.start for reading in pool if reading.moment), default=None)
+    return [reading for reading in pool if not reading.moment or not newest or reading.moment.end >= newest]
 
 
 def agree(readings: Iterable[Reading]) -> bool:
-    return len({(reading.column, reading.cell) for reading in readings}) == 1
+    return len({reading.meaning for reading in readings}) == 1
 
 
-def refusals(rivals: Sequence[Reading]) -> Iterator[str]:
-    """Why no one result of this test can be chosen."""
+def doubts(rivals: Sequence[Reading], when: datetime) -> Iterator[Doubt]:
+    """Why no one result can be chosen, or why the chosen one deserves a look, in a sample that is dated `when`."""
     latest = current(rivals)
-    if not agree(latest):
-        yield (
-            f"{_named(latest)} differ in {latest[0].test}, and none is the latest; keep one, date them, "
-            "or give each nodule's Observations a focus"
-        )
-    elif rivals[0].test == SIZE and not _focused(rivals) and not agree(rivals) and len(set(map(_site, rivals))) > 1:
-        yield f"{_named(rivals)} are sizes at different body sites; give each lesion's Observations a focus"
-
-
-def flags(rivals: Sequence[Reading], when: datetime) -> Iterator[str]:
-    """Why the chosen result of this test deserves a look, in a sample that is dated `when`."""
-    chosen = current(rivals)[0]
-    if chosen.source is None:
-        return
-    is_measured = any(part.quantity.plain_unit for part in (chosen.source, *chosen.source.component))
+    chosen = latest[0]
+    for reading in rivals:
+        if reading in latest or reading.source.is_presumed:
+            yield from (*reading.doubts, *reading.source.doubts)
+    is_measured = chosen.unit and chosen.cell is not None and not chosen.is_condition
     if is_measured and not chosen.test.startswith("previous_") and is_outdated(chosen.moment, when):
-        yield f"{chosen.where}: {chosen.test} is over a year older than the latest result"
-    if chosen.source.modifier_extension:
-        yield f"{chosen.where}: its modifierExtension may change its meaning, and was not read"
-    if chosen.test == SIZE:
-        if _site(chosen) and not any(map(_LUNG.search, chosen.source.body_site.words)):
-            yield f"{chosen.where}: its bodySite may not be the lung"
-        if chosen.source.focus and (general := [r for r in rivals if not _focused([r]) and not agree([r, chosen])]):
-            yield f"{_named(general)}: a size with no focus was not used; if it is another nodule's, give it one"
+        yield Doubt("fhir-outdated", f"{chosen.where}: {chosen.test} is over a year older than the latest result")
+    if not agree(latest):
+        mend = f"keep one, date them, or {_GIVE_A_FOCUS}"
+        yield Doubt("fhir-no-latest", f"{named(latest)} differ in {chosen.test}, and none is the latest; {mend}", True)
+    elif chosen.test in OF_THE_LESION:
+        yield from _other_nodules(chosen, rivals)
+
+
+def site_conflicts(rivals_by_test: Iterable[Sequence[Reading]]) -> Iterator[Doubt]:
+    """A size in one lobe and a margin in another are not of one nodule."""
+    sited = {
+        reading.source.site: reading
+        for rivals in rivals_by_test
+        for reading in candidates(rivals)
+        if reading.test in OF_THE_LESION - {"lobe", "upper_lobe"} and reading.source.site.lobe
+    }
+    for one, other in combinations(sited, 2):
+        if not one.may_be(other):
+            yield _different_sites([sited[one], sited[other]])
+            return
 
 
 def is_outdated(moment: Span | None, when: datetime) -> bool:
     return moment is not None and when - moment.end > YEAR
 
 
-def _focused(readings: Sequence[Reading]) -> list[Reading]:
-    return [reading for reading in readings if reading.source and reading.source.focus]
+def gap(earlier: Reading, later: Reading) -> timedelta:
+    """Nothing, where either has no date."""
+    return later.moment.start - earlier.moment.start if earlier.moment and later.moment else timedelta(0)
 
 
-def _is_revised(reading: Reading, rivals: Sequence[Reading]) -> bool:
-    return any(other.moment == reading.moment and _revision(other) > _revision(reading) for other in rivals)
+def named(readings: Iterable[Reading]) -> str:
+    return listed(dict.fromkeys(reading.where for reading in readings))
 
 
-def _revision(reading: Reading) -> int:
-    return _REVISIONS.get(reading.source.status if reading.source else "", 1)
+def _other_nodules(chosen: Reading, rivals: Sequence[Reading]) -> Iterator[Doubt]:
+    """Signs that a later result is of another lesion, and no news of the same one."""
+    site = chosen.source.site
+    others = [reading for reading in candidates(rivals) if reading.cell is not None and not agree([reading, chosen])]
+    if elsewhere := [reading for reading in others if not site.may_be(reading.source.site)]:
+        yield _different_sites([*elsewhere, chosen])
+    elif site.organ == "unclear":
+        yield Doubt("fhir-unclear-site", f"{chosen.where}: its site, {site.words!r}, may not be the lung")
+    if chosen.cell is None:
+        if others:
+            message = f"{chosen.where} has no value, so the earlier {chosen.test} of {named(others)} was not used"
+            yield Doubt("fhir-newer-absent", message)
+    elif close := [reading for reading in others if gap(reading, chosen) < SHORTEST_FOLLOW_UP]:
+        is_one_visit = any(gap(reading, chosen) < ONE_VISIT for reading in close)
+        message = (
+            f"{named([*close, chosen])} differ in {chosen.test} within {'a day' if is_one_visit else 'four weeks'}, "
+            f"so they may be of two nodules; keep one, or {_GIVE_A_FOCUS}"
+        )
+        yield Doubt("fhir-one-visit" if is_one_visit else "fhir-close-in-time", message, refuses=is_one_visit)
+    if chosen.test == "diameter" and chosen.source.nodules:
+        general = [reading for reading in rivals if not reading.source.nodules and not agree([reading, chosen])]
+        if general:
+            message = f"{named(general)}: a size with no focus was not used; if it is another nodule's, give it one"
+            yield Doubt("fhir-size-without-focus", message)
 
 
-def _site(reading: Reading) -> str:
-    return reading.source.body_site.words[-1].lower() if reading.source and reading.source.body_site.words else ""
+def _different_sites(readings: Sequence[Reading]) -> Doubt:
+    return Doubt("fhir-different-sites", f"{named(readings)} are at different body sites; {_GIVE_A_FOCUS}", True)
 
 
-def _named(readings: Iterable[Reading]) -> str:
-    return listed(reading.where for reading in readings)
+def _hides(absent: Reading, stated: Sequence[Reading]) -> bool:
+    """Whether a result with no value makes the values out of date. What is known of a condition stays known."""
+    if not stated:
+        return True
+    if absent.is_condition or absent.moment is None:
+        return False
+    return all(reading.moment is None or reading.moment.end < absent.moment.start for reading in stated)
+
+
+def _stage(reading: Reading) -> int:
+    return _STAGES.get(reading.source.status, 1)

@@ -2,51 +2,65 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from nodulekit import AnnotatedSample, InputError, ModelCard
-from nodulekit.errors import validating
-from nodulekit_fhir import choosing
-from nodulekit_fhir.matching import Matcher, Reading
-from nodulekit_fhir.resources import Bundle, Element, Observation, Patient, Reference, Specimen
+from nodulekit_fhir import choosing, history
+from nodulekit_fhir.matching import Cell, Matcher, Reading
+from nodulekit_fhir.patients import People, Person
+from nodulekit_fhir.references import Directory
+from nodulekit_fhir.resources import Condition, Observation, Patient
+from nodulekit_fhir.sites import Site
+from nodulekit_fhir.sources import UNSTATED, Doubt, Nodule, Source, Tracer
+from nodulekit_fhir.terminology import BLOOD_TESTS, NOT_BLOOD, OF_THE_LESION, OF_THE_PERSON
 
-_VOID = ("entered-in-error", "cancelled", "registered")
-_NOT_BLOOD = re.compile(r"urine|fluid|effusion|ascit|csf|lavage|sputum|saliva|stool", re.IGNORECASE)
-_UNFINISHED = "the Bundle has a next page, which may hold later results; join its pages"
+_OTHER_FLUID = re.compile(
+    rf"urine|fluid|effusion|ascit|csf|lavage|sputum|saliva|stool|\b(UR|PLR|BAL|SPT|STL|{'|'.join(NOT_BLOOD)})\b",
+    re.IGNORECASE,
+)
+_TISSUE = re.compile(r"tissue|biopsy|tumou?r|aspirate|marrow", re.IGNORECASE)
+_UNFINISHED = Doubt("fhir-next-page", "the Bundle has a next page, which may hold later results; join its pages")
 
-Resource = TypeVar("Resource", bound=Element)
-
-
-class Located(NamedTuple):
-    """A resource, where it stands in the Bundle, and its full URL."""
-
-    where: str
-    url: str
-    resource: dict[str, Any]
-
-    @property
-    def kind(self) -> Any:
-        return self.resource.get("resourceType")
-
-    @property
-    def name(self) -> str:
-        return f"{self.kind}/{self.resource['id']}" if self.resource.get("id") else self.url
-
-    def parsed(self, model: type[Resource]) -> Resource:
-        with validating(self.where):
-            return model.model_validate(self.resource)
+Tests = dict[str, Sequence[Reading]]
+"""One modality's rival results, by test."""
 
 
 @dataclass
 class Chart:
-    """One patient's readings, by nodule; those under the empty name hold for all nodules."""
+    """One patient's readings."""
 
-    name: str
-    patient: Patient
-    readings: dict[str, list[Reading]] = field(default_factory=lambda: {"": []})
+    person: Person
+    readings: list[Reading] = field(default_factory=list)
+    elsewhere: list[Reading] = field(default_factory=list)
+    """Those of lesions outside the lung."""
+    cancers: list[Source] = field(default_factory=list)
+    """The Conditions that are a lung cancer, each dated by its onset."""
+
+    def add(self, reading: Reading) -> None:
+        source = reading.source
+        is_of_lesion, is_of_blood = reading.test in OF_THE_LESION, reading.test in BLOOD_TESTS
+        if not is_of_lesion and _is_no_blood(source.specimens, is_of_blood):
+            return
+        is_of_patient = is_of_blood or reading.test in OF_THE_PERSON
+        if (source.is_of_other_lesion and not is_of_patient) or (is_of_lesion and source.site.organ == "other"):
+            self.elsewhere.append(reading)
+        elif is_of_lesion and source.specimens:  # a pathologist's size is not the scan's
+            site = Site("unclear", f"a specimen: {source.site.words or source.specimens[0] or 'of no stated site'}")
+            self.readings.append(replace(reading, source=replace(source, site=site)))
+        else:
+            self.readings.append(reading)
+
+
+class Row(NamedTuple):
+    """What will be one sample."""
+
+    chart: Chart
+    nodule: Nodule | None
+    readings: list[Reading]
+    doubts: list[Doubt]
 
 
 def read_bundle(document: Any, card: ModelCard) -> list[AnnotatedSample] | None:
@@ -54,123 +68,146 @@ def read_bundle(document: Any, card: ModelCard) -> list[AnnotatedSample] | None:
         return None
     if document["resourceType"] != "Bundle":
         raise InputError(f"a FHIR {document['resourceType']}; put the Patient and its Observations in a Bundle")
-    entries = list(_flattened(Located("Bundle", "", document)))
-    bundles = [entry.parsed(Bundle) for entry in entries if entry.kind == "Bundle"]
-    by_name = {key: entry for entry in entries for key in (entry.url, entry.name) if key}
-    (charts, known_as), matcher = _charts(entries), Matcher(card)
-    for where, observation in _valid_observations(entries, by_name):
-        if readings := list(matcher.readings(observation, where)):
-            chart = _subject(observation.subject, charts, known_as, where)
-            for nodule in [_nodule(focus, by_name) for focus in observation.focus] or [""]:
-                chart.readings.setdefault(nodule, []).extend(readings)
-    today = bundles[0].timestamp.start if bundles[0].timestamp else datetime.now(UTC)
-    samples = [(chart, _sample(chart, nodule, matcher, today)) for chart in charts for nodule in _nodules(chart)]
-    uses = Counter(sample.sample_id for _, sample in samples)
-    is_unfinished = any(link.relation == "next" for bundle in bundles for link in bundle.link)
+    directory, matcher = Directory(document), Matcher(card)
+    rows = [row for chart in _charts(directory, matcher) for row in _rows(chart)]
+    if any(link.relation == "next" for bundle in directory.bundles for link in bundle.link):
+        for row in rows:
+            row.doubts.append(_UNFINISHED)
+    timestamp = directory.bundles[0].timestamp
+    today = timestamp.start if timestamp else datetime.now(UTC)
+    return [_sample(name, row, matcher, today) for name, row in zip(_sample_ids(rows), rows, strict=True)]
+
+
+def _charts(directory: Directory, matcher: Matcher) -> list[Chart]:
+    people = People(directory)
+    tracer = Tracer(directory, people)
+    charts = {person: Chart(person) for person in people.all}
+    for entry in directory.of_kind("Observation"):
+        readings = list(matcher.readings(entry.parsed(Observation), entry.where))
+        if readings and (traced := tracer.trace(entry)):
+            person, source = traced
+            for reading in readings:
+                charts[person].add(replace(reading, source=source))
+    for entry in directory.of_kind("Condition") if matcher.of_concept("prior_lung_cancer", True) else ():
+        condition = entry.parsed(Condition)
+        if history.is_lung_cancer(condition) and (traced := tracer.trace(entry)):
+            person, source = traced
+            onset = condition.onset_date_time or condition.onset_period.start
+            charts[person].cancers.append(replace(source, moment=onset))
+    return list(charts.values())
+
+
+def _is_no_blood(specimens: Sequence[str], is_blood_test: bool) -> bool:
+    """A report may list several specimens, of which one is blood."""
+    others = [one for one in specimens if _OTHER_FLUID.search(one) or (is_blood_test and _TISSUE.search(one))]
+    return bool(others) and len(others) == len(specimens)
+
+
+def _rows(chart: Chart) -> list[Row]:
+    general = [reading for reading in chart.readings if not reading.source.nodules]
+    nodules: dict[str, Nodule] = {}
+    focused: dict[str, list[Reading]] = {}
+    for reading in chart.readings:
+        for nodule in reading.source.nodules:
+            nodules.setdefault(nodule.key, nodule)
+            focused.setdefault(nodule.key, []).append(reading)
+    doubts = []
+    for key, own in focused.items():
+        if not nodules[key].is_surely_lesion and all(reading.test in OF_THE_PERSON for reading in own):
+            message = (
+                f"{choosing.named(own)}: the focus {nodules.pop(key).name!r} may be another person; "
+                "remove it if the result is the patient's, or else state its type"
+            )
+            doubts.append(Doubt("fhir-unknown-focus", message, refuses=True))
+    rows = [Row(chart, nodule, general + focused[key], list(doubts)) for key, nodule in nodules.items()]
+    return rows or [Row(chart, None, general, doubts)]
+
+
+def _sample_ids(rows: Sequence[Row]) -> list[str]:
+    """Each nodule's name, with its patient's before it, or else its full address, where two would be the same."""
+    names = [row.nodule.name if row.nodule else row.chart.person.name for row in rows]
+    uses = Counter(names)
+    names = [f"{row.chart.person.name}/{n}" if uses[n] > 1 else n for row, n in zip(rows, names, strict=True)]
+    uses = Counter(names)
     return [
-        sample.model_copy(
-            update={
-                "sample_id": f"{chart.name}/" * (uses[sample.sample_id] > 1) + sample.sample_id,
-                "flags": sample.flags + (_UNFINISHED,) * is_unfinished,
-            }
-        )
-        for chart, sample in samples
+        f"{row.chart.person.name}/{row.nodule.key}" if uses[name] > 1 and row.nodule else name
+        for row, name in zip(rows, names, strict=True)
     ]
 
 
-def _flattened(entry: Located, within: str = "entry ") -> Iterator[Located]:
-    """The answer to a batch holds a Bundle for each of its searches."""
-    yield entry
-    for number, inner in enumerate(entry.parsed(Bundle).entry if entry.kind == "Bundle" else (), 1):
-        where = f"{within}{number} ({inner.resource.get('resourceType')})"
-        yield from _flattened(Located(where, inner.full_url, inner.resource), f"{within}{number}.")
-
-
-def _valid_observations(
-    entries: Sequence[Located], by_name: Mapping[str, Located]
-) -> Iterator[tuple[str, Observation]]:
-    """Without those of other specimens than blood, and without any version of one that was withdrawn."""
-    found = [(entry.where, entry.parsed(Observation)) for entry in entries if entry.kind == "Observation"]
-    withdrawn = {one.id for _, one in found if one.id and "versionId" in one.meta and one.status == "entered-in-error"}
-    for where, observation in found:
-        specimen = _resolved(observation.specimen, by_name)
-        words = [observation.specimen.display, *(specimen.parsed(Specimen).type.words if specimen else ())]
-        if not (observation.status in _VOID or observation.id in withdrawn or any(map(_NOT_BLOOD.search, words))):
-            yield where, observation
-
-
-def _resolved(reference: Reference, by_name: Mapping[str, Located]) -> Located | None:
-    return next((by_name[key] for key in reference.keys if key in by_name), None)
-
-
-def _charts(entries: Sequence[Located]) -> tuple[list[Chart], dict[str, Chart | None]]:
-    """Each patient's chart, and the charts by every way to refer to them; None for a way that two share."""
-    charts: dict[str, Chart] = {}
-    known_as: dict[str, Chart | None] = {}
-    for entry in (entry for entry in entries if entry.kind == "Patient"):
-        patient = entry.parsed(Patient)
-        number = patient.record_number
-        name = patient.id or (number.value if number else entry.url or f"patient {len(charts) + 1}")
-        chart = charts.setdefault(name, Chart(name, patient))
-        if chart.patient != patient:
-            raise InputError(f"{entry.where}: another Patient is also {name!r}; give each its own id")
-        for key in filter(None, [entry.url, entry.name, *(identifier.token for identifier in patient.identifier)]):
-            known_as[key] = chart if known_as.get(key, chart) is chart else None
-    if not charts:
-        raise InputError("the Bundle has no Patient; add the one that its Observations are about")
-    return list(charts.values()), known_as
-
-
-def _subject(
-    subject: Reference | None, charts: Sequence[Chart], known_as: Mapping[str, Chart | None], where: str
-) -> Chart:
-    if subject is None and len(charts) == 1:
-        return charts[0]
-    for key in (subject or Reference()).keys:
-        if key in known_as:
-            if chart := known_as[key]:
-                return chart
-            raise InputError(f"{where}: its subject could be either of two Patients; refer to one by its id")
-    raise InputError(f"{where}: its subject is no Patient of this Bundle; add the Patient, or mend the reference")
-
-
-def _nodule(focus: Reference, by_name: Mapping[str, Located]) -> str:
-    found = _resolved(focus, by_name)
-    return focus.identifier.value or (found.name if found else focus.target) or focus.display
-
-
-def _nodules(chart: Chart) -> list[str]:
-    return list(filter(None, chart.readings)) or [""]
-
-
-def _sample(chart: Chart, nodule: str, matcher: Matcher, today: datetime) -> AnnotatedSample:
-    readings = chart.readings[""] + chart.readings[nodule] if nodule else chart.readings[""]
-    _, when = max(((r.is_wanted, r.moment.start) for r in readings if r.moment), default=(False, today))
-    tests: dict[tuple[str, str], list[Reading]] = {}
-    for reading in readings:
-        tests.setdefault((reading.modality, reading.test), []).append(reading)
-    for reading in _demographics(chart.patient, matcher, when):
-        stated = tests.setdefault((reading.modality, reading.test), [reading])
-        if reading.test == "age" and all(choosing.is_outdated(age.moment, when) for age in stated):
-            stated[:] = [reading]
-    latest = map(choosing.current, tests.values())
-    chosen = [rivals[0] for rivals in latest if rivals[0].is_wanted or choosing.agree(rivals)]
-    modalities: dict[str, dict[str, Any]] = {name: {} for name in matcher.measured(chosen)}
-    for reading in chosen:
-        modalities.get(reading.modality, {})[reading.column] = reading.cell
-    used = [rivals for (name, _), rivals in tests.items() if name in modalities and rivals[0].is_wanted]
-    flags = [flag for rivals in used for flag in choosing.flags(rivals, when)]
-    born, is_from_birth = chart.patient.birth_date, any(r[0].test == "age" and not r[0].source for r in used)
-    if born and is_from_birth and _age(born.start, when) != _age(born.end, when):
-        flags.append("birthDate has no day, so the age may be a year less")
-    number = chart.patient.record_number
+def _sample(sample_id: str, row: Row, matcher: Matcher, today: datetime) -> AnnotatedSample:
+    when = _date(row.readings) or today
+    tests = _tests(row, matcher, when)
+    latest = [choosing.current(rivals)[0] for own in tests.values() for rivals in own.values()]
+    modalities, doubts = {}, list(row.doubts)
+    for name in matcher.measured(latest):
+        modalities[name], found = _cells(tests[name], when)
+        doubts += found
+        doubts += _left_out([reading for reading in row.chart.elsewhere if reading.modality == name], tests[name])
+        if "age" in tests[name] and tests[name]["age"][0].source is UNSTATED:
+            doubts += _open_age(row.chart.person.patient, when)
     return AnnotatedSample(
-        sample_id=nodule or chart.name,
-        patient_id=number.token if number else chart.name,
+        sample_id=sample_id,
+        patient_id=row.chart.person.patient_id,
         modalities=dict(modalities),
-        flags=tuple(dict.fromkeys(flags)),
-        refusals=tuple(dict.fromkeys(refusal for rivals in used for refusal in choosing.refusals(rivals))),
+        flags=tuple(dict.fromkeys(d.message for d in doubts if not d.refuses)),
+        refusals=tuple(dict.fromkeys(d.message for d in doubts if d.refuses)),
     )
+
+
+def _date(readings: Sequence[Reading]) -> datetime | None:
+    """That of the latest value; a feature that is surely this patient's comes before any other."""
+    stated = [reading for reading in readings if reading.moment and reading.cell is not None]
+    sure = [reading for reading in stated if reading.is_feature and not reading.source.is_presumed]
+    return max((reading.moment.start for reading in sure or stated if reading.moment), default=None)
+
+
+def _tests(row: Row, matcher: Matcher, when: datetime) -> dict[str, Tests]:
+    """Each modality's results, with what the Patient, the Conditions and the earlier sizes add."""
+    grouped: dict[str, dict[str, list[Reading]]] = {}
+    for reading in (*row.readings, *_earlier_cancers(row.chart, matcher, when)):
+        grouped.setdefault(reading.modality, {}).setdefault(reading.test, []).append(reading)
+    for reading in _demographics(row.chart.person.patient, matcher, when):
+        own = grouped.setdefault(reading.modality, {})
+        stated = [one for one in own.get(reading.test, ()) if one.cell is not None]
+        if reading.test == "age" and all(choosing.is_outdated(age.moment, when) for age in stated):
+            stated = []
+        own[reading.test] = stated or [reading]
+    for name, own in grouped.items():
+        own |= {reading.test: [reading] for reading in list(history.growth(name, own, matcher))}
+    return {name: dict(own) for name, own in grouped.items()}
+
+
+def _cells(tests: Tests, when: datetime) -> tuple[dict[str, Cell], list[Doubt]]:
+    """One modality's values. A doubt about a mere condition flags the sample, since no risk rests on it."""
+    cells: dict[str, Cell] = {}
+    doubts = list(choosing.site_conflicts(tests.values()))
+    for stated in tests.values():
+        rivals, found = history.with_the_past(stated)
+        latest = choosing.current(rivals)
+        chosen = latest[0]
+        found += choosing.doubts(rivals, when)
+        if not chosen.is_wanted:  # it may still show that there are two nodules
+            found = [doubt for doubt in found if doubt.refuses and chosen.test in OF_THE_LESION]
+        doubts += [doubt._replace(refuses=doubt.refuses and chosen.is_feature) for doubt in found]
+        if chosen.is_wanted or choosing.agree(latest):
+            cells[chosen.column] = chosen.cell
+    return cells, doubts
+
+
+def _left_out(elsewhere: Sequence[Reading], tests: Tests) -> Iterator[Doubt]:
+    """Says why a value is missing, where the only one is of another organ."""
+    for reading in elsewhere:
+        if reading.is_feature and reading.test not in tests:
+            message = f"{reading.where} was not used, since its site, {reading.source.site.words!r}, is not the lung"
+            yield Doubt("fhir-other-organ", message)
+
+
+def _earlier_cancers(chart: Chart, matcher: Matcher, when: datetime) -> Iterator[Reading]:
+    """A cancer that began after the scan is its outcome, and no history."""
+    for source in chart.cancers:
+        if source.moment is None or source.moment.start <= when:
+            yield from (replace(reading, source=source) for reading in matcher.of_concept("prior_lung_cancer", True))
 
 
 def _demographics(patient: Patient, matcher: Matcher, when: datetime) -> Iterator[Reading]:
@@ -178,6 +215,12 @@ def _demographics(patient: Patient, matcher: Matcher, when: datetime) -> Iterato
         yield from matcher.of_concept("sex", patient.gender)
     if patient.birth_date:
         yield from matcher.of_concept("age", _age(patient.birth_date.start, when), "years")
+
+
+def _open_age(patient: Patient, when: datetime) -> Iterator[Doubt]:
+    born = patient.birth_date
+    if born and _age(born.start, when) != _age(born.end, when):
+        yield Doubt("fhir-open-age", "birthDate has no day, so the age may be a year less")
 
 
 def _age(born: datetime, when: datetime) -> int:

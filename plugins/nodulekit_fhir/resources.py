@@ -3,12 +3,12 @@
 import re
 from calendar import monthrange
 from datetime import UTC, datetime
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 from pydantic.alias_generators import to_camel
 
-from nodulekit_fhir.terminology import ANSWERS, UCUM, from_ucum
+from nodulekit_fhir.terminology import NO_VALUE, UCUM, answer_of, from_ucum
 
 
 class Span(NamedTuple):
@@ -30,6 +30,12 @@ def _span(text: Any) -> Span:
 
 
 Moment = Annotated[Span, PlainValidator(_span)]
+
+Item = TypeVar("Item")
+OneOrMore = Annotated[list[Item], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+"""An element that repeats in some resources, and not in others."""
+
+_SITE_QUESTION = re.compile(r"\b(site|location)\b", re.IGNORECASE)
 
 
 class Element(BaseModel):
@@ -55,8 +61,12 @@ class Concept(Element):
 
     @property
     def answer(self) -> str | None:
-        known = (ANSWERS.get((coding.system, coding.code)) for coding in self.coding)
-        return next(filter(None, [*known, *self.words]), None)
+        """None where it only says that the answer is unknown."""
+        coded = answer_of((coding.system.rstrip("/"), coding.code.strip()) for coding in self.coding)
+        is_unknown = any(coding.system in NO_VALUE for coding in self.coding) and not self.text
+        if coded == "unknown" or (is_unknown and not coded):
+            return None
+        return coded or next(iter(self.words), None)
 
 
 class Identifier(Element):
@@ -66,11 +76,12 @@ class Identifier(Element):
 
     @property
     def token(self) -> str:
-        return f"{self.system}|{self.value}" if self.system else self.value
+        return f"{self.system}|{self.value}" if self.system and self.value else self.value
 
 
 class Reference(Element):
     reference: str = ""
+    type: str = ""
     identifier: Identifier = Identifier()
     display: str = ""
 
@@ -79,9 +90,8 @@ class Reference(Element):
         return self.reference.partition("/_history/")[0]
 
     @property
-    def keys(self) -> list[str]:
-        """The names under which a Bundle may hold what it refers to."""
-        return [self.target, "/".join(self.target.split("/")[-2:])] if self.target else [self.identifier.token]
+    def label(self) -> str:
+        return self.target or self.identifier.token or self.display
 
 
 class Quantity(Element):
@@ -106,10 +116,16 @@ class Period(Element):
     end: Moment | None = None
 
 
-class Finding(Element):
-    """An Observation, or one of its components."""
+class Extension(Element):
+    url: str = ""
+    value_reference: Reference | None = None
+
+
+class Statement(Element):
+    """The code and value of an Observation, or of one of its components."""
 
     code: Concept
+    modifier_extension: list[Any] = []
     value_quantity: Quantity = Quantity()
     value_codeable_concept: Concept = Concept()
     value_boolean: bool | None = None
@@ -139,42 +155,141 @@ class Finding(Element):
         return next((value for value in values if value is not None), "a ratio" if self.value_ratio else None)
 
 
-class Observation(Finding):
-    id: str = ""
-    meta: dict[str, Any] = {}
-    status: str = ""
-    modifier_extension: list[Any] = []
-    body_site: Concept = Concept()
-    specimen: Reference = Reference()
-    subject: Reference | None = None
-    focus: list[Reference] = []
-    effective_date_time: Moment | None = None
-    effective_instant: Moment | None = None
-    effective_period: Period = Period()
-    issued: Moment | None = None
-    component: list[Finding] = []
+class Observation(Statement):
+    component: list[Statement] = []
+    has_member: list[Any] = []
+    data_absent_reason: Concept | None = None
 
     @property
-    def moment(self) -> Span | None:
-        period = self.effective_period
-        return self.effective_date_time or self.effective_instant or period.end or period.start or self.issued
+    def statements(self) -> list[Statement]:
+        """A panel needs no value of its own, so it lacks one only if it says so."""
+        if self.has_member and self.cell is None and self.data_absent_reason is None:
+            return self.component
+        return [self, *self.component]
 
 
-class Specimen(Element):
-    type: Concept = Concept()
+class Meta(Element):
+    version_id: str = ""
+    last_updated: Moment | None = None
 
 
-class Patient(Element):
+class Header(Element):
+    """What any resource may have."""
+
     id: str = ""
-    identifier: list[Identifier] = []
+    meta: Meta = Field(default_factory=Meta)
+    identifier: OneOrMore[Identifier] = []
+    contained: list[dict[str, Any]] = []
+
+    @property
+    def stated_identifiers(self) -> list[Identifier]:
+        return [identifier for identifier in self.identifier if identifier.value]
+
+    @property
+    def tokens(self) -> list[str]:
+        return [identifier.token for identifier in self.stated_identifiers]
+
+
+class Collection(Element):
+    body_site: Concept | None = None
+
+
+class Series(Element):
+    body_site: Coding | None = None
+
+
+class Event(Element):
+    """The circumstances that an Observation states, or a resource that one refers to, such as a Specimen or report."""
+
+    status: str = ""
+    modifier_extension: list[Any] = []
+    extension: list[Extension] = []
+    subject: OneOrMore[Reference] = []
+    patient: Reference | None = None
+    focus: OneOrMore[Reference] = []
+    specimen: OneOrMore[Reference] = []
+    has_member: list[Reference] = []
+    result: list[Reference] = []
+    part_of: OneOrMore[Reference] = []
+    based_on: OneOrMore[Reference] = []
+    derived_from: OneOrMore[Reference] = []
+    imaging_study: list[Reference] = []
+    parent: OneOrMore[Reference] = []
+    effective_date_time: Moment | None = None
+    effective_instant: Moment | None = None
+    effective_period: Period | None = None
+    issued: Moment | None = None
+    code: OneOrMore[Concept] = []
+    type: OneOrMore[Concept | str] = []
+    description: str = ""
+    body_site: OneOrMore[Concept] = []
+    location: OneOrMore[Concept] = []
+    location_qualifier: list[Concept] = []
+    collection: Collection | None = None
+    series: list[Series] = []
+    component: list[Statement] = []
+
+    @property
+    def about(self) -> Reference | None:
+        return self.subject[0] if self.subject else self.patient
+
+    @property
+    def effective(self) -> Span | None:
+        period = self.effective_period or Period()
+        return self.effective_date_time or self.effective_instant or period.end or period.start
+
+    @property
+    def is_modified(self) -> bool:
+        return bool(self.modifier_extension) or any(part.modifier_extension for part in self.component)
+
+    @property
+    def origins(self) -> list[Reference]:
+        return [*self.part_of, *self.based_on, *self.derived_from, *self.imaging_study]
+
+    @property
+    def site_references(self) -> list[Reference]:
+        """A BodyStructure in R4's `bodySite` extension, or the Specimen that this one was taken from."""
+        structures = (one.value_reference for one in self.extension if one.url.lower().endswith("bodysite"))
+        return [*filter(None, structures), *self.parent]
+
+    @property
+    def site_words(self) -> list[str]:
+        concepts = [*self.body_site, *self.location]
+        if self.collection and self.collection.body_site:
+            concepts.append(self.collection.body_site)
+        concepts += [Concept(coding=[series.body_site]) for series in self.series if series.body_site]
+        return [word for concept in concepts for word in concept.words]
+
+    @property
+    def names(self) -> list[str]:
+        """What it calls itself, and any component that gives a location."""
+        places = [part for part in self.component if any(map(_SITE_QUESTION.search, part.code.words))]
+        concepts = [*self.code, *self.type, *self.location_qualifier, *(one.value_codeable_concept for one in places)]
+        words = [word for concept in concepts if isinstance(concept, Concept) for word in concept.words]
+        return list(filter(None, [self.description, *words, *(part.value_string for part in places)]))
+
+
+class Condition(Element):
+    code: Concept = Concept()
+    verification_status: Concept = Concept()
+    onset_date_time: Moment | None = None
+    onset_period: Period = Period()
+
+
+class Patient(Header):
     gender: str = ""
     birth_date: Moment | None = None
 
     @property
     def record_number(self) -> Identifier | None:
         """The medical record number, else the first identifier."""
-        stated = [identifier for identifier in self.identifier if identifier.value]
+        stated = self.stated_identifiers
         return min(stated, key=lambda identifier: all(c.code != "MR" for c in identifier.type.coding), default=None)
+
+    def may_be(self, copy: "Patient") -> bool:
+        """Whether all that this one states is so in the copy."""
+        has_its_numbers = not self.tokens or bool(set(self.tokens) & set(copy.tokens))
+        return has_its_numbers and self.gender in ("", copy.gender) and self.birth_date in (None, copy.birth_date)
 
 
 class Entry(Element):
@@ -182,11 +297,11 @@ class Entry(Element):
     resource: dict[str, Any] = {}
 
 
-class Link(Element):
+class PageLink(Element):
     relation: str = ""
 
 
 class Bundle(Element):
-    link: list[Link] = []
+    link: list[PageLink] = []
     timestamp: Moment | None = None
     entry: list[Entry] = Field(default_factory=list)

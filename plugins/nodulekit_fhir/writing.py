@@ -9,15 +9,17 @@ from itertools import chain
 from math import isnan
 from typing import Any, BinaryIO
 
+import numpy as np
+
 import nodulekit
 from nodulekit import Feature, Records, Result, Scores
-from nodulekit_fhir.terminology import FEATURES, LOINC, SNOMED, UCUM, loinc_of, to_ucum
+from nodulekit.schema import Floats, Subset
+from nodulekit_fhir.terminology import FEATURES, LOINC, SNOMED, UCUM, loinc_of, own_code, to_ucum
 
 Json = dict[str, Any]
 
 _LUNG_CANCER = {"system": SNOMED, "code": "363358000", "display": "Malignant tumor of lung"}
 _RISK_LEVELS = "http://terminology.hl7.org/CodeSystem/risk-probability"
-_LEVELS = {"low": "low", "intermediate": "moderate", "high": "high"}
 _STATUSES = {"ok": "final", "flagged": "preliminary", "refused": "cancelled"}
 _TOKEN = re.compile(r"((?:https?|urn):[^|\s]+)\|(.+)")
 
@@ -29,7 +31,8 @@ def write_bundle(scores: Scores, stream: BinaryIO) -> None:
     stream.write(opening.removesuffix("}").encode() + b', "entry": [')
     for number, resource in enumerate(_resources(scores, now)):
         entry = json.dumps({"fullUrl": _url(resource), "resource": resource}, allow_nan=False)
-        stream.write(f"{',' * bool(number)}\n{entry}".encode())
+        separator = "," if number else ""
+        stream.write(f"{separator}\n{entry}".encode())
     stream.write(b"\n]}\n")
 
 
@@ -51,7 +54,7 @@ def _resources(scores: Scores, now: str) -> Iterator[Json]:
             occurrenceDateTime=now,
             performer=_reference(device),
             basis=[_reference(observation) for observation in used],
-            prediction=[] if result.risk is None else [_prediction(result, result.risk)],
+            prediction=[] if result.risk is None else [_prediction(result, result.risk, _thresholds(scores, row))],
             note=[{"text": text} for text in chain(_remarks(result), scores.card.cautions)],
         )
         yield from (assessment, *used)
@@ -68,15 +71,38 @@ def _device(scores: Scores) -> Json:
     )
 
 
-def _prediction(result: Result, risk: float) -> Json:
-    return {
+def _prediction(result: Result, risk: float, thresholds: Subset) -> Json:
+    prediction: Json = {
         "outcome": {"coding": [_LUNG_CANCER], "text": "This lung nodule is malignant"},
         "probabilityDecimal": 100 * risk,  # a percentage in R4: see its invariant ras-2
-        "qualitativeRisk": {
-            "coding": [{"system": _RISK_LEVELS, "code": _LEVELS[result.band or "intermediate"]}],
-            "text": result.band,
-        },
     }
+    if level := _level(result, risk, thresholds):
+        prediction["qualitativeRisk"] = {"coding": [{"system": _RISK_LEVELS, "code": level}], "text": result.band}
+    return prediction
+
+
+def _level(result: Result, risk: float, thresholds: Subset) -> str | None:
+    """Our `intermediate` is all that is neither low nor high. It is `moderate` only between those two bands."""
+    if result.band == "high":
+        return "high"
+    if result.band == "low":
+        return "low" if result.status == "ok" else None
+    if thresholds.rule_out is None or thresholds.rule_in is None:
+        return None
+    return "moderate" if thresholds.rule_out <= risk <= thresholds.rule_in else None
+
+
+def _thresholds(scores: Scores, row: int) -> Subset:
+    """Those for the combination of modalities that this sample has."""
+    present = {name for name, values in scores.inputs.items() if _is_present(values, row)}
+    own = (subset for subset in scores.card.thresholds if set(subset.modalities) == present)
+    return next(own, Subset(modalities=()))
+
+
+def _is_present(values: Floats | Records, row: int) -> bool:
+    if isinstance(values, Records):
+        return len(values[np.array([row])].sample_index) > 0
+    return not np.isnan(values[row]).all()
 
 
 def _remarks(result: Result) -> Iterator[str]:
@@ -106,7 +132,7 @@ def _observations(scores: Scores, row: int, subject: Json) -> Iterator[Json]:
 
 
 def _codings(modality: str, feature: Feature) -> list[Json]:
-    own = {"system": FEATURES, "code": " ".join(f"{modality}.{feature.name}".split())}
+    own = {"system": FEATURES, "code": own_code(modality, feature.name)}
     return [{"system": LOINC, "code": code}, own] if (code := loinc_of(feature)) else [own]
 
 

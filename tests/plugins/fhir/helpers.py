@@ -1,5 +1,8 @@
 import io
 import json
+import math
+
+from nodulekit import Scorer
 
 LOINC, SNOMED, UCUM = "http://loinc.org", "http://snomed.info/sct", "http://unitsofmeasure.org"
 
@@ -39,3 +42,62 @@ def observation(code, value, unit=None, subject="p1", **elements):
         "effectiveDateTime": "2025-06-01T09:30:00+02:00",
         **elements,
     }
+
+
+HISTORY = [observation("Family history of lung cancer", False), observation("Emphysema", "373066001")]
+NODULE = [
+    observation("Nodule type", "part-solid"),
+    observation("Nodule location", "right upper lobe"),
+    observation("Number of nodules", 2, "{count}"),
+    observation("Spiculation", False),
+]
+DIAMETER = observation("33728-7", 1.25, "cm")
+
+
+def small(**elements):
+    return observation("33728-7", 5, "mm", **elements)
+
+
+def without_value(entry):
+    return {key: value for key, value in entry.items() if not key.startswith("value")}
+
+
+def brock(*entries):
+    return list(Scorer("brock").score([bundle(*entries)]))
+
+
+def bundle_of(sample, card):
+    """A Sample's dict as a Bundle, with each cell under our own code. FHIR has no place for `site` and `batch`."""
+    number = {"value": sample.get("patient_id") or sample["sample_id"]}
+    entries = [{"resourceType": "Patient", "identifier": [number]}]
+    nodule = {"identifier": {"value": sample["sample_id"]}, "display": "Lung nodule"}
+    for name, cells in sample.get("modalities", {}).items():
+        modality = card.modalities.get(name)
+        units = (
+            {one.name: one.unit for one in (*modality.features, *getattr(modality, "conditions", ()))}
+            if modality
+            else {}
+        )
+        for column, cell in (cells or {}).items():
+            code = " ".join(f"{name}.{column}".split())
+            entries.append(
+                {
+                    "resourceType": "Observation",
+                    "status": "final",
+                    "code": {"coding": [{"system": "urn:nodulekit:feature", "code": code}], "text": column},
+                    "subject": {"identifier": number},
+                    "focus": [nodule],
+                    **_value(cell, units.get(column)),
+                }
+            )
+    return bundle(*entries)
+
+
+def _value(cell, unit):
+    if cell is None or cell == "" or (isinstance(cell, float) and math.isnan(cell)):
+        return {"dataAbsentReason": {"text": "unknown"}}
+    if isinstance(cell, bool):
+        return {"valueBoolean": cell}
+    if isinstance(cell, str) or math.isinf(cell):
+        return {"valueString": str(cell)}
+    return {"valueQuantity": {"value": cell, "unit": unit} if unit else {"value": cell}}

@@ -10,31 +10,24 @@ from nodulekit import InputError, Scorer
 from nodulekit.schema.card import CardFeature
 from nodulekit_fhir.reading import read_bundle
 from tests.embedding.patients import RISK
-from tests.plugins.fhir.helpers import LOINC, bundle, observation, patient, resources, written
+from tests.plugins.fhir.helpers import (
+    DIAMETER,
+    HISTORY,
+    LOINC,
+    NODULE,
+    brock,
+    bundle,
+    observation,
+    patient,
+    resources,
+    small,
+    without_value,
+    written,
+)
 from tests.studies import quick, simulated_frames
 
-HISTORY = [observation("Family history of lung cancer", False), observation("Emphysema", "373066001")]
-NODULE = [
-    observation("Nodule type", "part-solid"),
-    observation("Nodule location", "right upper lobe"),
-    observation("Number of nodules", 2, "{count}"),
-    observation("Spiculation", False),
-]
-DIAMETER = observation("33728-7", 1.25, "cm")
 BY_NUMBER = {"identifier": {"value": "7"}}
 LATER = "2025-07-01"
-
-
-def small(**elements):
-    return observation("33728-7", 5, "mm", **elements)
-
-
-def without_value(entry):
-    return {key: value for key, value in entry.items() if not key.startswith("value")}
-
-
-def brock(*entries):
-    return list(Scorer("brock").score([bundle(*entries)]))
 
 
 def test_a_patient_and_her_observations_give_the_formulas_risk(tmp_path):
@@ -103,7 +96,7 @@ RANGE = {"valueRange": {"low": {"value": 14, "unit": "mm"}, "high": {"value": 16
         (small(), "'entry 8 (Observation)', 'entry 9 (Observation)' differ in diameter, and none is the latest"),
         (small(effectiveDateTime="2025-06-01"), "none is the latest"),
         (small(effectiveDateTime="2025"), "none is the latest"),
-        (small(effectiveDateTime=LATER, bodySite={"text": "Left breast"}), "different body sites"),
+        (small(effectiveDateTime=LATER, bodySite={"text": "Mediastinum"}), "different body sites"),
         (without_value(small(effectiveDateTime=LATER)) | RANGE, "a range of 14 to 16"),
     ],
 )
@@ -120,7 +113,7 @@ def test_an_ambiguous_record_refuses_its_own_patient_only(other, cause):
     ("entries", "cause"),
     [
         ([patient(), DIAMETER | {"effectiveDateTime": "2015-01-01"}], "diameter is over a year older"),
-        ([patient(), DIAMETER | {"bodySite": {"text": "Liver, right lobe"}}], "may not be the lung"),
+        ([patient(), DIAMETER | {"bodySite": {"text": "Segment 7"}}], "may not be the lung"),
         ([patient(), DIAMETER | {"modifierExtension": [{"url": "urn:x"}]}], "modifierExtension"),
         ([patient(), DIAMETER | {"focus": [{"display": "n1"}]}, small()], "with no focus"),
         ([patient(), bundle(DIAMETER) | {"link": [{"relation": "next", "url": "urn:x"}]}], "a next page"),

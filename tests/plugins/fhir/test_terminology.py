@@ -3,7 +3,16 @@
 import pytest
 
 from nodulekit.vocabulary import conversion_factor
-from nodulekit_fhir.terminology import ANSWERS, CONCEPTS, SNOMED, from_ucum
+from nodulekit_fhir.terminology import (
+    ANSWERS,
+    CONCEPTS,
+    LUNG_CANCERS,
+    NOT_BLOOD,
+    SITES,
+    SNOMED,
+    SNOMED_CONCEPTS,
+    from_ucum,
+)
 
 
 def passes_luhn(code):
@@ -24,7 +33,9 @@ def passes_verhoeff(code):
 def test_check_digits():
     assert not passes_luhn("2093-6") and not passes_verhoeff("8571006")
     assert [code for code in CONCEPTS if not passes_luhn(code)] == []
-    assert [code for system, code in ANSWERS if system == SNOMED and not passes_verhoeff(code)] == []
+    answers = [code for system, code in ANSWERS if system == SNOMED]
+    snomed = [*answers, *SNOMED_CONCEPTS, *SITES, *NOT_BLOOD, *LUNG_CANCERS]
+    assert [code for code in snomed if not passes_verhoeff(code)] == []
 
 
 @pytest.mark.parametrize(

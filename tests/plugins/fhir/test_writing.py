@@ -64,8 +64,31 @@ def test_the_probability_is_a_percentage(brock):
     assessment = resources(brock, "RiskAssessment")[0]
     [prediction] = assessment["prediction"]
     assert 1 < prediction["probabilityDecimal"] == pytest.approx(100 * RISK, abs=1e-9)
-    assert (prediction["qualitativeRisk"]["coding"][0]["code"], assessment["status"]) == ("moderate", "final")
+    assert assessment["status"] == "final"
     assert any("research use only" in note["text"] for note in assessment["note"])
+
+
+MAYO = {"age_years": 70, "smoking": "current", "prior_extrathoracic_cancer": 0, "spiculation": 0, "upper_lobe": 0}
+PKUPH = {"age_years": 70, "spiculation": 1, "family_history_any_cancer": 1, "calcification": 0, "clear_border": 0}
+
+
+@pytest.mark.parametrize(
+    ("scorer", "cells", "level"),
+    [
+        ("mayo", MAYO | {"diameter_mm": 5, "age_years": 40}, "low"),
+        ("mayo", MAYO | {"diameter_mm": 25}, "moderate"),
+        ("mayo", MAYO | {"diameter_mm": 25, "spiculation": 1}, "high"),
+        ("mayo", MAYO | {"diameter_mm": 3, "age_years": 40}, None),  # flagged, being under 4 mm
+        ("brock", VALUES | {"diameter_mm": 5}, "low"),
+        ("brock", VALUES | {"diameter_mm": 30, "spiculation": 1}, None),  # it has no high band
+        ("pkuph", PKUPH | {"diameter_mm": 30}, None),  # it has no band at all
+    ],
+)
+def test_a_level_is_written_only_where_the_scorers_bands_bound_it(scorer, cells, level):
+    scores = Scorer(scorer).score([{"sample_id": "n", "modalities": {"clinical": cells}}])
+    [prediction] = resources(written(scores), "RiskAssessment")[0]["prediction"]
+    qualitative = prediction.get("qualitativeRisk")
+    assert (qualitative and qualitative["coding"][0]["code"]) == level
 
 
 def test_a_flag_shows_and_a_refusal_has_no_probability(brock):

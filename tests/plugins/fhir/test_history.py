@@ -1,0 +1,116 @@
+"""What several results of one test say together."""
+
+from math import exp
+
+import pytest
+
+from nodulekit import Scorer
+from tests.embedding.patients import RISK
+from tests.plugins.fhir.helpers import (
+    DIAMETER,
+    HISTORY,
+    LOINC,
+    NODULE,
+    SNOMED,
+    brock,
+    bundle,
+    observation,
+    patient,
+    small,
+    without_value,
+)
+
+RECORD = [patient(), *HISTORY, *NODULE]
+HER_RISK = pytest.approx(RISK, abs=1e-12)
+ABSENT = {"dataAbsentReason": {"coding": [{"code": "error"}]}}
+_LOG_ODDS = -6.8272 + 0.0391 * 67 + 0.1274 * 12.5
+NEVER, SMOKER = (pytest.approx(1 / (1 + exp(-_LOG_ODDS - term)), abs=1e-12) for term in (0, 0.7917))
+
+
+def smoking(*answers):
+    """One a year, up to 2025. An answer is words, or codes between plus signs."""
+    entries = []
+    for year, answer in enumerate(answers, 2026 - len(answers)):
+        codings = [{"system": LOINC if code.startswith("LA") else SNOMED, "code": code} for code in answer.split("+")]
+        value = {"coding": codings} if answer[-1].isdigit() else {"text": answer}
+        entries.append(observation("72166-2", "", effectiveDateTime=f"{year}-05-01") | {"valueCodeableConcept": value})
+    return entries
+
+
+def mayo(*entries):
+    negatives = [observation(name, False) for name in ("Spiculation", "Upper lobe", "Prior extrathoracic cancer")]
+    return Scorer("mayo").score([bundle(patient(), DIAMETER, *negatives, *entries)])[0]
+
+
+@pytest.mark.parametrize(
+    ("answers", "risk"),
+    [
+        *(([code], SMOKER) for code in ("LA18979-7", "LA18982-1", "LA15920-4", "230063004", "266924008")),
+        (["LA18978-9"], NEVER),
+        (["8392000+266919005"], NEVER),
+        (["449868002", "8392000"], SMOKER),
+        (["Ex-smoker", "Non-smoker"], SMOKER),
+        (["266919005", "77176002"], SMOKER),
+        (["8392000", "266919005"], NEVER),
+    ],
+)
+def test_smoking_codes(answers, risk):
+    result = mayo(*smoking(*answers))
+    assert (result.status, result.risk) == ("ok", risk)
+
+
+@pytest.mark.parametrize(
+    ("answers", "cause"),
+    [
+        (["8392000"], "may have smoked in the past"),
+        (["Current non-smoker"], "may have smoked in the past"),
+        (["449868002", "266919005"], "says that the patient never smoked"),
+        (["8517006", "8392000", "Never smoker"], "says that the patient never smoked"),
+        (["266919005+77176002"], "current against never"),
+        (["LA18980-5"], "smoking is missing"),
+    ],
+)
+def test_an_open_or_contradicted_past_refuses_a_formula_that_needs_it(answers, cause):
+    result = mayo(*smoking(*answers))
+    assert result.status == "refused"
+    assert cause in result.reason
+
+
+def test_a_later_no_does_not_silently_undo_an_earlier_cancer():
+    earlier = observation("Prior extrathoracic cancer", True, effectiveDateTime="2015")
+    result = mayo(*smoking("8517006"), earlier)
+    assert result.status == "flagged"
+    assert "denies prior_extrathoracic_cancer" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("later", "status", "cause"),
+    [
+        (small(effectiveDateTime="2025-06-01T09:30:05+02:00"), "refused", "within a day"),
+        (observation("Spiculation", True, effectiveDateTime="2025-06-01T09:00:00+02:00"), "refused", "within a day"),
+        (small(effectiveDateTime="2025-06-10"), "flagged", "within four weeks"),
+        (small(effectiveDateTime="2025-10-01"), "ok", ""),
+        (observation("Spiculation", "no", effectiveDateTime="2025-06-01T09:00:00+02:00"), "ok", ""),
+        (without_value(small(effectiveDateTime="2025-10-01")) | ABSENT, "refused", "the earlier diameter"),
+        (without_value(small(effectiveDateTime="2025-10-01")), "refused", "diameter_mm is missing"),
+        (without_value(small(effectiveDateTime="2025-01-01")) | ABSENT, "ok", ""),
+    ],
+)
+def test_order_in_time_alone_does_not_settle_a_nodule(later, status, cause):
+    [result] = brock(*RECORD, DIAMETER, later)
+    assert result.status == status
+    assert cause in result.reason
+
+
+@pytest.mark.parametrize(("unit", "code"), [("cm", "mm"), ("mm", "cm"), ("centimeter", "mm"), ("inches", "mm")])
+def test_a_unit_that_contradicts_its_code_refuses(unit, code):
+    [result] = brock(*RECORD, observation("33728-7", 3, code, valueQuantity={"unit": unit}))
+    assert result.status == "refused"
+    assert f"both as {unit!r} and as {code!r}" in result.reason
+
+
+def test_a_unit_in_the_title_counts_and_one_in_other_words_agrees():
+    [result] = brock(*RECORD, observation("Nodule diameter (cm)", 3, "mm"))
+    assert "both as 'cm' and as 'mm'" in result.reason
+    [result] = brock(*RECORD, observation("33728-7", 12.5, "mm", valueQuantity={"unit": "millimeter"}))
+    assert (result.status, result.risk) == ("ok", HER_RISK)
