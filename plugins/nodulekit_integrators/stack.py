@@ -33,9 +33,8 @@ class Stack(Classifier):
             rows = ~np.isnan(X[:, pattern]).any(axis=1)
             weights = _prior(needs[pattern])
             if 0 < y[rows].sum() < rows.sum() and len(weights) > 1:
-                weights = fit_logistic(evidence[np.ix_(rows, pattern)], y[rows], weights, self.shrinkage, lowest=0.01)[
-                    0
-                ]
+                present = evidence[np.ix_(rows, pattern)]
+                weights, _ = fit_logistic(present, y[rows], weights, self.shrinkage, lowest=0.01)
             self.weights_[pattern @ _bits(len(pattern)), pattern] = weights
         return self
 

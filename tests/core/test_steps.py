@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 from nodulekit import Records
 from nodulekit.export import const, op
 from nodulekit.scikit import named, wrap
-from nodulekit.steps import Context, Transformer
+from nodulekit.steps import Context, Transformer, fit_logistic
 from nodulekit.steps.standalone import StandaloneStep
 from nodulekit_learners.forest import TunedForest
 from nodulekit_learners.network import Network
@@ -72,3 +73,12 @@ def test_a_graph_that_holds_one_samples_records_is_found_out():
     assert holds(lengths[40:60])
     assert holds(np.column_stack([lengths, lengths + 1]))
     assert not holds(np.bincount(lengths))
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 1e4])
+def test_the_bounded_logistic_fit_is_scikit_learns_where_no_bound_holds_it(scale):
+    y = np.arange(80) % 2
+    X = np.random.default_rng(0).normal(y[:, None] * [1, 2]) * scale
+    expected = LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-12).fit(X, y).decision_function(X)
+    weights, intercept = fit_logistic(X, y, np.zeros(2), penalty=2)
+    np.testing.assert_allclose(X @ weights + intercept, expected, atol=1e-6)

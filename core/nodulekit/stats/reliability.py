@@ -1,5 +1,6 @@
 """Calibration: whether risks match the share of nodules that are malignant."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ def brier(y: ArrayLike, risk: ArrayLike) -> float:
     rows = Scored.of_risks(y, risk, least=0)
     if not len(rows.y):
         raise NotEstimable("no scored nodule has a label")
-    return float(np.mean((rows.score - rows.y) ** 2))
+    return math.fsum((rows.score - rows.y) ** 2) / len(rows.y)  # an exact sum is the same in any order of rows
 
 
 def calibration(y: ArrayLike, risk: ArrayLike, patient: ArrayLike | None = None, level: float = 0.95) -> Calibration:

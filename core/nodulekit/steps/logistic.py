@@ -3,46 +3,39 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import Bounds, minimize
 from scipy.special import expit, logit
 
 from nodulekit.schema.features import Floats, Ints
 
 MIN_SLOPE = 0.1
 """Calibration may flatten a score, but never erase or reverse its order."""
+_CONVERGENCE = {"ftol": 1e-15, "gtol": 1e-9, "maxcor": 30}
 
 
 def fit_logistic(X: Floats, y: Ints, prior: Floats, penalty: float, lowest: float = 0) -> tuple[Floats, float]:
     """Weights of at least `lowest` and a free intercept that minimise log loss + penalty / 2 * |w - prior|^2.
 
-    Damped Newton steps, each solved as non-negative least squares. `y` must hold both classes.
+    `y` must hold both classes.
     """
     means = X.mean(axis=0)
-    X = X - means
+    design = np.column_stack([X - means, np.ones(len(X))])
+    penalties, targets = np.append(np.full(len(means), penalty), 0), np.append(np.broadcast_to(prior, len(means)), 0)
+    # The optimiser works in units of about one standard error, whatever the columns' scales.
+    units = 1 / np.sqrt(y.var() * (design**2).sum(axis=0) + penalties)
 
-    def loss(weights: Floats, intercept: float) -> float:
-        score = X @ weights + intercept
-        return float(np.logaddexp(0, score).sum() - y @ score + penalty / 2 * np.sum((weights - prior) ** 2))
+    def loss_and_gradient(position: Floats) -> tuple[float, Floats]:
+        coefficients = position * units
+        score, departure = design @ coefficients, coefficients - targets
+        loss = np.logaddexp(0, (1 - 2 * y) * score).sum() + penalties @ departure**2 / 2
+        return loss, ((expit(score) - y) @ design + penalties * departure) * units
 
-    weights, intercept = np.full(X.shape[1], float(lowest)), float(logit(y.mean()))
-    current = loss(weights, intercept)
-    for _ in range(50):
-        risk = expit(X @ weights + intercept)
-        variance = np.maximum(risk * (1 - risk), 1e-12)
-        centre = variance @ X / variance.sum()  # centring on this takes the intercept out of the system
-        centred = X - centre
-        root = np.linalg.cholesky((centred.T * variance) @ centred + penalty * np.eye(len(weights)))
-        descent = centred.T @ (y - risk) - penalty * (weights - prior)
-        step = nnls(root.T, root.T @ (weights - lowest) + np.linalg.solve(root, descent))[0] + lowest - weights
-        shift = (y - risk).sum() / variance.sum() - centre @ step
-        for _ in range(30):
-            if (reached := loss(weights + step, intercept + shift)) <= current:
-                break
-            step, shift = step / 2, shift / 2
-        weights, intercept, gain, current = weights + step, intercept + shift, current - reached, reached
-        if gain < 1e-7:
-            break
-    return weights, float(intercept - means @ weights)
+    floors = np.full(len(means), float(lowest))
+    start, bounds = np.append(floors, logit(y.mean())) / units, Bounds(np.append(floors, -np.inf) / units)
+    found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=_CONVERGENCE)
+    coefficients = found.x * units
+    weights = np.maximum(coefficients[:-1], lowest)  # the change of units may round below it
+    return weights, float(coefficients[-1] - means @ weights)
 
 
 class PlattScaling(NamedTuple):
