@@ -1,6 +1,6 @@
 """How time and memory grow, and what a second core gives. The data is simulated.
 
-The parts are `rows`, `sizes` and `cores`; `cores` is by the clock, so it needs an idle machine.
+The parts are `rows`, `sizes`, `forks` and `cores`; `cores` is by the clock, so it needs an idle machine.
 """
 
 import sys
@@ -36,6 +36,12 @@ pd.DataFrame({"label": label}, ids).to_csv(sys.argv[1] + "/samples.csv")
 values = rng.normal(np.outer(label, 0.5 * (np.arange(width) < 10)))
 pd.DataFrame(values, ids).add_prefix("x").reset_index().to_parquet(sys.argv[1] + "/omics.parquet")
 """
+BESIDE_A_THREAD = """
+import threading
+from nodulekit_cli.main import main
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+main()
+"""
 
 
 def rows(scratch):
@@ -55,6 +61,16 @@ def sizes(scratch):
         scoring = run(NODULEKIT, "score", scratch / "out/scorer.onnx", study, "-o", scratch / "scores.csv")
         for job, done in (("train --no-validate", fit), ("score", scoring)):
             show(f"`{job}`, {count:,} x {width:,}, {done.peak_mb:.0f} MB", done.cpu)
+
+
+def forks(scratch):
+    """A process with a second thread is never forked, so it gets joblib's workers, which each import everything."""
+    (study := scratch / "study").mkdir()
+    run(sys.executable, "-c", STUDY, study, 2_000, 100)
+    command = ("train", study, "-o", scratch / "out", "--jobs", 2)
+    run(NODULEKIT, *command, "--no-validate")  # compiles the kernels
+    ours, theirs = run(NODULEKIT, *command), run(sys.executable, "-c", BESIDE_A_THREAD, *command)
+    show("`train`, 2,000 x 100, two forked workers", ours.cpu, "joblib's workers", theirs.cpu)
 
 
 def cores(scratch):
@@ -86,7 +102,7 @@ def cores(scratch):
 
 
 if __name__ == "__main__":
-    for part in (rows, sizes, cores):
+    for part in (rows, sizes, forks, cores):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             with tempfile.TemporaryDirectory() as folder:
                 part(Path(folder))

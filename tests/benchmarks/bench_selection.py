@@ -1,22 +1,31 @@
 """Stability selection beside `cv.glmnet`, and forward BIC beside `step()`, on the same simulated data and folds.
 
 R takes minutes, so by default it runs a share of the repeats and its time is scaled up; `--all` runs them all.
-Selections are compared on the repeats that both ran.
+Selections are compared on the repeats that both ran. `--solvers` runs only the first rows, which need no R: they
+show why the SVM and the logistic regression inside the selectors are not scikit-learn's.
 """
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
+from sklearn.feature_selection import RFE
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 from nodulekit.steps import Context
+from nodulekit_learners.linear import with_intercept
+from nodulekit_learners.logistic import maximise_likelihood
 from nodulekit_learners.preparation import standardised
 from nodulekit_learners.resampling import LEFT_OUT, draw_subsamples
+from nodulekit_learners.selection.elimination import eliminate
 from nodulekit_learners.selection.forward import ForwardBic, forward_path
 from nodulekit_learners.selection.lasso import StabilitySelection
+from nodulekit_learners.svm import signed_design
 from tests.benchmarks.harness import cpu_time, from_debian, run, show
 
 IN_R = """
@@ -82,7 +91,26 @@ def forward_bic(repeats):
     return f"Both add the same columns in the same order in all {repeats} splits."
 
 
+def solvers():
+    """Recursive elimination takes 200 such paths, and forward selection thousands of such regressions."""
+    X, y = correlated(341, 50, np.linspace(1, 0.3, 10), seed=1)
+    Z = standardised(X)
+    ours = cpu_time(lambda: eliminate(signed_design(Z, y), np.arange(50, 0, -1), 1.0), calls=5)
+    theirs = cpu_time(lambda: RFE(LinearSVC(), n_features_to_select=1).fit(Z, y))
+    show("One path of SVM elimination, 341 x 50", ours, "`RFE(LinearSVC())`", theirs)
+    ours = cpu_time(lambda: maximise_likelihood(with_intercept(Z[:, :10]), y, penalty=1), calls=100)
+    theirs = min(
+        cpu_time(partial(LogisticRegression(solver=solver, tol=1e-8).fit, Z[:, :10], y), calls=100)
+        for solver in ("lbfgs", "newton-cholesky")
+    )
+    show("One logistic regression, 341 x 10", ours, "`LogisticRegression`", theirs)
+
+
 if __name__ == "__main__":
+    with threadpool_limits(1):
+        solvers()
+    if "--solvers" in sys.argv:
+        sys.exit()
     from_debian("r-cran-glmnet")
     everything = "--all" in sys.argv
     with threadpool_limits(1):
