@@ -100,7 +100,8 @@ class Matcher:
 
     def readings(self, observation: Observation, where: str) -> Iterator[Reading]:
         for statement in observation.statements:
-            cell, unit, doubts = statement.cell, statement.quantity.plain_unit, ()
+            cell, unit = statement.cell, statement.quantity.plain_unit
+            doubts: tuple[Doubt, ...] = ()
             if rival := _rival_unit(statement):
                 message = f"{where}: its unit is given both as {rival!r} and as {unit!r}; keep only the true one"
                 cell, doubts = f"{cell} {rival} or {unit}", (Doubt("fhir-two-units", message, refuses=True),)
@@ -198,7 +199,7 @@ class Matcher:
 def _rival_unit(statement: Statement) -> str | None:
     """A unit, stated elsewhere in the result, that is not the one in which we would read it."""
     quantity, code = statement.quantity, statement.code
-    if quantity.value is None:
+    if quantity.value is None or statement.cell is None:
         return None
     in_title = None if code.codes(FEATURES) else split_unit(code.text)[1]
     others = filter(None, [quantity.unit, from_ucum(quantity.code), in_title])

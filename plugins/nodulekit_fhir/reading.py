@@ -42,6 +42,9 @@ class Chart:
     def add(self, reading: Reading) -> None:
         source = reading.source
         is_of_lesion, is_of_blood = reading.test in OF_THE_LESION, reading.test in BLOOD_TESTS
+        is_awaited = is_of_lesion and reading.cell is None  # a later look at the nodule, which gave no result
+        if source.status in ("cancelled", "registered") and not is_awaited:
+            return
         if not is_of_lesion and _is_no_blood(source.specimens, is_of_blood):
             return
         is_of_patient = is_of_blood or reading.test in OF_THE_PERSON
@@ -119,8 +122,20 @@ def _rows(chart: Chart) -> list[Row]:
                 "remove it if the result is the patient's, or else state its type"
             )
             doubts.append(Doubt("fhir-unknown-focus", message, refuses=True))
+    doubts += _strays([focused[key] for key, nodule in nodules.items() if nodule.is_local])
     rows = [Row(chart, nodule, general + focused[key], list(doubts)) for key, nodule in nodules.items()]
     return rows or [Row(chart, None, general, doubts)]
+
+
+def _strays(local_nodules: Sequence[Sequence[Reading]]) -> Iterator[Doubt]:
+    """Observations that each contain their own nodule cannot say that they mean the same one."""
+    sizeless = [own for own in local_nodules if all(reading.test != "diameter" for reading in own)]
+    if sizeless and len(local_nodules) > 1:
+        message = (
+            f"{choosing.named(reading for own in sizeless for reading in own)}: a contained focus with no size "
+            "may be one of the other nodules; give each nodule an identifier"
+        )
+        yield Doubt("fhir-local-focus", message)
 
 
 def _sample_ids(rows: Sequence[Row]) -> list[str]:

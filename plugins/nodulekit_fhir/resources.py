@@ -5,7 +5,7 @@ from calendar import monthrange
 from datetime import UTC, datetime
 from typing import Annotated, Any, NamedTuple, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator
 from pydantic.alias_generators import to_camel
 
 from nodulekit_fhir.terminology import NO_VALUE, UCUM, answer_of, from_ucum
@@ -32,14 +32,15 @@ def _span(text: Any) -> Span:
 Moment = Annotated[Span, PlainValidator(_span)]
 
 Item = TypeVar("Item")
-OneOrMore = Annotated[list[Item], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+OneOrMore = Annotated[tuple[Item, ...], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 """An element that repeats in some resources, and not in others."""
 
 _SITE_QUESTION = re.compile(r"\b(site|location)\b", re.IGNORECASE)
 
 
 class Element(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True, allow_inf_nan=False)
+    # Frozen, so that pydantic shares the defaults and does not copy them for each resource.
+    model_config = ConfigDict(frozen=True, alias_generator=to_camel, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
 class Coding(Element):
@@ -49,7 +50,7 @@ class Coding(Element):
 
 
 class Concept(Element):
-    coding: list[Coding] = []
+    coding: tuple[Coding, ...] = ()
     text: str = ""
 
     def codes(self, system: str) -> list[str]:
@@ -125,7 +126,8 @@ class Statement(Element):
     """The code and value of an Observation, or of one of its components."""
 
     code: Concept
-    modifier_extension: list[Any] = []
+    modifier_extension: tuple[Any, ...] = ()
+    data_absent_reason: Concept | None = None
     value_quantity: Quantity = Quantity()
     value_codeable_concept: Concept = Concept()
     value_boolean: bool | None = None
@@ -146,6 +148,8 @@ class Statement(Element):
     @property
     def cell(self) -> float | bool | str | None:
         """A value that is no single number becomes text, so that an older result does not silently stand in."""
+        if self.data_absent_reason is not None:
+            return None
         quantity, low, high = self.quantity, self.value_range.low.value, self.value_range.high.value
         if quantity.value is not None:
             return f"{quantity.comparator}{quantity.value:.12e}" if quantity.comparator else quantity.value
@@ -156,15 +160,14 @@ class Statement(Element):
 
 
 class Observation(Statement):
-    component: list[Statement] = []
-    has_member: list[Any] = []
-    data_absent_reason: Concept | None = None
+    component: tuple[Statement, ...] = ()
+    has_member: tuple[Any, ...] = ()
 
     @property
     def statements(self) -> list[Statement]:
         """A panel needs no value of its own, so it lacks one only if it says so."""
         if self.has_member and self.cell is None and self.data_absent_reason is None:
-            return self.component
+            return list(self.component)
         return [self, *self.component]
 
 
@@ -177,9 +180,9 @@ class Header(Element):
     """What any resource may have."""
 
     id: str = ""
-    meta: Meta = Field(default_factory=Meta)
-    identifier: OneOrMore[Identifier] = []
-    contained: list[dict[str, Any]] = []
+    meta: Meta = Meta()
+    identifier: OneOrMore[Identifier] = ()
+    contained: tuple[dict[str, Any], ...] = ()
 
     @property
     def stated_identifiers(self) -> list[Identifier]:
@@ -202,32 +205,32 @@ class Event(Element):
     """The circumstances that an Observation states, or a resource that one refers to, such as a Specimen or report."""
 
     status: str = ""
-    modifier_extension: list[Any] = []
-    extension: list[Extension] = []
-    subject: OneOrMore[Reference] = []
+    modifier_extension: tuple[Any, ...] = ()
+    extension: tuple[Extension, ...] = ()
+    subject: OneOrMore[Reference] = ()
     patient: Reference | None = None
-    focus: OneOrMore[Reference] = []
-    specimen: OneOrMore[Reference] = []
-    has_member: list[Reference] = []
-    result: list[Reference] = []
-    part_of: OneOrMore[Reference] = []
-    based_on: OneOrMore[Reference] = []
-    derived_from: OneOrMore[Reference] = []
-    imaging_study: list[Reference] = []
-    parent: OneOrMore[Reference] = []
+    focus: OneOrMore[Reference] = ()
+    specimen: OneOrMore[Reference] = ()
+    has_member: tuple[Reference, ...] = ()
+    result: tuple[Reference, ...] = ()
+    part_of: OneOrMore[Reference] = ()
+    based_on: OneOrMore[Reference] = ()
+    derived_from: OneOrMore[Reference] = ()
+    imaging_study: tuple[Reference, ...] = ()
+    parent: OneOrMore[Reference] = ()
     effective_date_time: Moment | None = None
     effective_instant: Moment | None = None
     effective_period: Period | None = None
     issued: Moment | None = None
-    code: OneOrMore[Concept] = []
-    type: OneOrMore[Concept | str] = []
+    code: OneOrMore[Concept] = ()
+    type: OneOrMore[Concept | str] = ()
     description: str = ""
-    body_site: OneOrMore[Concept] = []
-    location: OneOrMore[Concept] = []
-    location_qualifier: list[Concept] = []
+    body_site: OneOrMore[Concept] = ()
+    location: OneOrMore[Concept] = ()
+    location_qualifier: tuple[Concept, ...] = ()
     collection: Collection | None = None
-    series: list[Series] = []
-    component: list[Statement] = []
+    series: tuple[Series, ...] = ()
+    component: tuple[Statement, ...] = ()
 
     @property
     def about(self) -> Reference | None:
@@ -302,6 +305,6 @@ class PageLink(Element):
 
 
 class Bundle(Element):
-    link: list[PageLink] = []
+    link: tuple[PageLink, ...] = ()
     timestamp: Moment | None = None
-    entry: list[Entry] = Field(default_factory=list)
+    entry: tuple[Entry, ...] = ()

@@ -11,7 +11,6 @@ from nodulekit_fhir.references import Directory, Located, absolute, kind_of
 from nodulekit_fhir.resources import Event, Reference, Span
 from nodulekit_fhir.sites import LUNG, Site, site_of
 
-_VOID = ("entered-in-error", "cancelled", "registered")
 _SOMEONE_ELSE = (
     *("Patient", "RelatedPerson", "Person", "FamilyMemberHistory", "Practitioner", "PractitionerRole", "Group"),
     *("Device", "Location", "Organization", "Substance"),
@@ -39,6 +38,8 @@ class Nodule(NamedTuple):
     """The same however the nodule is referred to."""
     name: str
     is_surely_lesion: bool
+    is_local: bool = False
+    """Whether it is contained and has no identifier, so that nothing outside its container can refer to it."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class Tracer:
     def trace(self, entry: Located) -> tuple[Person, Source] | None:
         """Whose result it is, and its circumstances; None if it was withdrawn, or is about someone else."""
         family = self._family(entry)
-        if _is_void(entry, family) or (owner := self._owner(family)) is None:
+        if _is_withdrawn(entry, family) or (owner := self._owner(family)) is None:
             return None
         person, presumption = owner
         foci = next(filter(None, (self._links(one, one.parsed(Event).focus) for one in family)), [])
@@ -176,11 +177,11 @@ class Tracer:
         if found is None:
             key = reference.identifier.token or absolute(reference, focus.holder) or reference.display
             is_local = reference.target.startswith("#")
-            return Nodule(key, key if is_local else reference.identifier.value or reference.label, is_lesion)
+            return Nodule(key, key if is_local else reference.identifier.value or reference.label, is_lesion, is_local)
         if found.container and (identifiers := found.header.stated_identifiers):
             twins = self._directory.identified(identifiers[0].token, found.kind)
             return Nodule(twins[0].identity if twins else identifiers[0].token, identifiers[0].value, is_lesion)
-        return Nodule(found.identity, reference.identifier.value or found.name, is_lesion)
+        return Nodule(found.identity, reference.identifier.value or found.name, is_lesion, found.container is not None)
 
     def _wider_site(self, family: Sequence[Located], foci: Sequence[Link]) -> Site:
         """That of its panel, report, scan or procedure, for a result whose lesion and specimen state none."""
@@ -228,13 +229,10 @@ def _is_someone_else(focus: Link) -> bool:
     return bool(_RELATIVE.search(focus.reference.display)) and not _NODULE.search(focus.reference.display)
 
 
-def _is_void(entry: Located, family: Sequence[Located]) -> bool:
+def _is_withdrawn(entry: Located, family: Sequence[Located]) -> bool:
     """A result that stands on its own outlives a withdrawn report; one inside it does not."""
     reports = [group for group in family if group is entry.container]
-    return (
-        any(report.resource.get("status") == "entered-in-error" for report in reports)
-        or entry.parsed(Event).status in _VOID
-    )
+    return any(one.parsed(Event).status == "entered-in-error" for one in (entry, *reports))
 
 
 def _moment(family: Sequence[Located]) -> Span | None:

@@ -93,6 +93,9 @@ def test_a_later_no_does_not_silently_undo_an_earlier_cancer():
         (observation("Spiculation", "no", effectiveDateTime="2025-06-01T09:00:00+02:00"), "ok", ""),
         (without_value(small(effectiveDateTime="2025-10-01")) | ABSENT, "refused", "the earlier diameter"),
         (without_value(small(effectiveDateTime="2025-10-01")), "refused", "diameter_mm is missing"),
+        (without_value(small(effectiveDateTime="2025-10-01", status="registered")), "refused", "has no value"),
+        (small(effectiveDateTime="2025-10-01") | ABSENT, "refused", "has no value"),
+        (small(effectiveDateTime="2025-06-02", status="cancelled"), "ok", ""),
         (without_value(small(effectiveDateTime="2025-01-01")) | ABSENT, "ok", ""),
     ],
 )

@@ -167,6 +167,8 @@ def test_a_contained_id_is_local_and_an_identifier_is_not():
     first, second = brock(*RECORD, sized("a", DIAMETER), sized("b", small()))
     assert (first.sample_id, second.sample_id) == ("Observation/a#1", "Observation/b#1")
     assert second.risk < first.risk == HER_RISK
+    first, _ = brock(*RECORD, sized("a", DIAMETER), sized("b", observation("Spiculation", True)))
+    assert (first.status, first.risk) == ("flagged", HER_RISK)
     tracked = {"identifier": [{"value": "n7"}]}
     [one] = brock(*RECORD, sized("a", DIAMETER, **tracked), sized("b", DIAMETER, **tracked))
     assert (one.sample_id, one.risk) == ("n7", HER_RISK)
