@@ -1,4 +1,4 @@
-"""Metabolite concentrations from Biocrates kits and public repositories."""
+"""Metabolite concentrations and peak areas, from kits, untargeted analyses and public repositories."""
 
 from nodulekit import Modality, StepSpec, hookimpl
 
@@ -17,7 +17,7 @@ def nodulekit_modalities() -> list[Modality]:
     return [
         Modality(
             name="metabolomics",
-            summary="Metabolites from Biocrates, Metabolomics Workbench or MetaboLights files",
+            summary="Metabolites from Biocrates, MZmine, mzTab-M, MetaboAnalyst, Workbench or MetaboLights",
             level="patient",
             extractor="nodulekit_metabolomics.features:extract",
             options="nodulekit_metabolomics.options:MetabolomicsOptions",

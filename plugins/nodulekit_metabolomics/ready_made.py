@@ -6,10 +6,12 @@ import numpy as np
 
 from nodulekit import Features, Finding
 from nodulekit.tables import Table, read_features
+from nodulekit_metabolomics.formats.metaboanalyst import without_classes
 
 
 def read_ready_made(table: Table, options: object = None) -> Features:
     """Any feature table. A bare `< LOD` becomes 0: left missing, it would pass for a typical value."""
+    table = without_classes(table)
     features = read_features(table)
     infinite = []
     for row, at in np.argwhere(np.isinf(features.matrix)).tolist():

@@ -1,4 +1,4 @@
-"""Plasma proteins: Olink exports, and immunoassay tumour markers."""
+"""Plasma proteins: the exports of affinity platforms and mass spectrometry, and immunoassay tumour markers."""
 
 from nodulekit import Modality, hookimpl
 
@@ -8,7 +8,7 @@ def nodulekit_modalities() -> list[Modality]:
     return [
         Modality(
             name="protein",
-            summary="Olink exports and tumour-marker tables",
+            summary="Olink, SomaScan, DIA-NN, MaxQuant, Luminex and MSD exports, and tumour markers",
             level="patient",
             extractor="nodulekit_protein.reading:extract",
             options="nodulekit_protein.options:ProteinOptions",

@@ -10,11 +10,11 @@ from nodulekit.vocabulary.measurements import MeasurementOptions
 
 class ProteinOptions(MeasurementOptions):
     controls: Annotated[Literal["by_type", "by_id", "keep"], FILE_DETAIL] = "by_type"
-    """How Olink's control samples are found. With no type column, `by_type` goes by the usual ids."""
+    """How control samples are found. With no type column, `by_type` goes by the usual ids."""
     exclude: Annotated[Several[str], FILE_DETAIL] = ()
-    """Further Olink samples to leave out, as ids or `*` patterns."""
+    """Further samples of a vendor's export to leave out, as ids or `*` patterns."""
     values: Literal["npx", "concentration"] = "npx"
-    """Which to take from an Olink export that has both."""
+    """Which to take from an export that has both. For Luminex, the default is fluorescence."""
     bridge_to: Annotated[Path | None, FILE_DETAIL] = None
     """The Olink export of the reference project. Others are shifted onto it by their shared samples."""
     one_project: Annotated[bool, FILE_DETAIL] = False

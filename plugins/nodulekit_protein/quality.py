@@ -19,7 +19,7 @@ def merged_runs(parts: Sequence[Features]) -> Features:
         for sample, verdict in _verdicts(part).items():
             if verdicts.get(sample) != WARNING:
                 verdicts[sample] = verdict
-    merged = merge_features([replace(part, conditions=None) for part in parts])
+    merged = merge_features([_without_verdicts(part) for part in parts])
     if verdicts:
         merged = merged.with_condition(QC, [verdicts.get(sample) for sample in merged.sample_ids])
     failures = [
@@ -30,7 +30,15 @@ def merged_runs(parts: Sequence[Features]) -> Features:
 
 
 def _verdicts(part: Features) -> dict[str, str]:
-    if part.conditions is None:
+    if part.conditions is None or QC not in part.conditions.columns:
         return {}
-    levels = zip(part.sample_ids, part.conditions.matrix[:, 0].tolist(), strict=True)
-    return {sample: (PASS, WARNING)[int(level)] for sample, level in levels if not np.isnan(level)}
+    levels = part.conditions.matrix[:, part.conditions.columns.index(QC)].tolist()
+    pairs = zip(part.sample_ids, levels, strict=True)
+    return {sample: (PASS, WARNING)[int(level)] for sample, level in pairs if not np.isnan(level)}
+
+
+def _without_verdicts(part: Features) -> Features:
+    if part.conditions is None:
+        return part
+    others = [at for at, column in enumerate(part.conditions.columns) if column != QC]
+    return replace(part, conditions=part.conditions.select(others) if others else None)

@@ -7,6 +7,7 @@ from .matrix import find_matrix_layout as find_matrix_layout
 from .matrix import parse_matrix as parse_matrix
 from .matrix import read_matrix as read_matrix
 from .matrix_layout import MatrixLayout as MatrixLayout
+from .matrix_text import read_opening as read_opening
 from .numbers import MISSING as MISSING
 from .numbers import Numbers as Numbers
 from .numbers import parse_numbers as parse_numbers

@@ -42,13 +42,14 @@ class Matrix:
     """By sample and feature, why a cell that holds something is NaN."""
     notes: Sequence[str]
 
-    def features(self) -> Features:
+    def features(self, minimum: float | None = None) -> Features:
         """With the layout's unit and scale, the annotations, and a refusal for each unreadable cell."""
         columns = tuple(
             Feature(
                 name=name,
                 unit=self.layout.unit,
                 scale=self.layout.scale,
+                minimum=minimum,
                 annotations={key: texts[at] for key, texts in self.annotations.items() if texts[at]},
             )
             for at, name in enumerate(self.feature_ids)
@@ -96,6 +97,8 @@ def parse_matrix(text: str, source: str, layout: MatrixLayout) -> Matrix:
     _require_distinct(feature_ids, kept, layout)
 
     numbers = _numbers(kept, list(roles.samples))
+    for at, own in numbers.items():
+        _censor_words(own, kept, at, layout.undetected_words)
     samples = {at: name for at, name in roles.samples.items() if not _holds_words(numbers[at])}
     if not samples:
         raise InputError(f"{source}: is {layout.name} that holds words and no numbers; export the values")
@@ -153,6 +156,8 @@ def _feature_rows(table: Table, roles: Roles, ids: Sequence[str]) -> tuple[Bools
 def _empty_rows(table: Table, positions: Sequence[int]) -> Bools:
     rows = np.arange(len(table))
     for at in positions:
+        if not rows.size:
+            break
         rows = rows[pc.equal(trimmed(table.columns[str(at)].take(rows)), "").to_numpy(zero_copy_only=False)]
     return np.isin(np.arange(len(table)), rows)
 
@@ -181,6 +186,14 @@ def _numbers(table: Table, positions: Sequence[int]) -> dict[int, Numbers]:
     """These columns are read apart from the rest, so that a comma in a name is not taken for a decimal mark."""
     own = table.select([str(at) for at in positions])
     return {at: own.numbers(str(at)) for at in positions}
+
+
+def _censor_words(numbers: Numbers, table: Table, position: int, pattern: str | None) -> None:
+    """Change the cells that say in words that nothing was detected, in place, from unread to censored."""
+    texts = table.text(str(position)) if numbers.unread and pattern else []
+    for row in [row for row in numbers.unread if texts and matches(pattern, texts[row])]:
+        del numbers.unread[row]
+        numbers.censoring[row] = -1
 
 
 def _holds_words(numbers: Numbers) -> bool:

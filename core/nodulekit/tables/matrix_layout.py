@@ -44,6 +44,8 @@ class MatrixLayout:
     zero: Meaning = "value"
     empty: Literal["missing", "undetected"] = "missing"
     """An undetected value is NaN, and censored from below."""
+    undetected_words: str | None = None
+    """A pattern for cells that also mean undetected, such as `ND`."""
     unit: str | None = None
     scale: Literal["linear", "log2"] = "linear"
     short_rows: bool = False

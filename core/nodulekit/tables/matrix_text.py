@@ -35,19 +35,22 @@ class Header(NamedTuple):
     """Its position among the rows after the preamble."""
 
 
+def read_opening(path: Path, size: int = 1 << 16) -> str:
+    """A text file's first lines, of about `size` bytes, to tell what it is without reading all of it."""
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            return decode(stream.read(size) + stream.readline(_OPENING_BYTES))
+    except (OSError, EOFError, zlib.error):
+        return read_text(path)  # which says what is wrong
+
+
 def text_of(path: Path, ids: Sequence[str], opening_only: bool = False) -> str:
     """A text file's content, or a workbook's sheet as text."""
     if path.suffix.lower() in WORKBOOKS:
         sheet = io.StringIO()
         csv.writer(sheet, delimiter="\t").writerows(read_grid(path, None, ids))
         return sheet.getvalue()
-    if not opening_only:
-        return read_text(path)
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-            return decode(stream.read(_OPENING_BYTES) + stream.readline(_OPENING_BYTES))
-    except (OSError, EOFError, zlib.error):
-        return read_text(path)  # which says what is wrong
+    return read_opening(path, 1 << 20) if opening_only else read_text(path)
 
 
 def locate_header(text: str, ids: Sequence[str], source: str) -> Header:

@@ -1,5 +1,6 @@
 """Tells the vendors' and repositories' layouts apart, and reads each into an `Assay`."""
 
+import csv
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,43 +8,73 @@ from pathlib import Path
 
 from nodulekit import InputError
 from nodulekit.errors import Problems
-from nodulekit.files import read_text
-from nodulekit.tables import WORKBOOKS, read_grid
-from nodulekit.vocabulary import is_unit
+from nodulekit.tables import WORKBOOKS, read_grid, read_opening
+from nodulekit.vocabulary import is_unit, name_key
 from nodulekit_metabolomics.assay import Assay, same_unit
-from nodulekit_metabolomics.formats import biocrates, metabolights, workbench
+from nodulekit_metabolomics.formats import biocrates, metaboanalyst, metabolights, mzmine, mztab, workbench
 from nodulekit_metabolomics.formats.workbooks import concentration_sheet
 
 _CELL = r"""["' ]*[\t,;|]["' ]*"""
 _MARKS = {
     "mwtab": r"^#METABOLOMICS WORKBENCH",
     "mwtab json": r'"METABOLOMICS WORKBENCH"\s*:',
+    "mztab": r"^\W*MTD\W+mzTab-",
+    "mzmine": r"\brow.?(m/z|retention.?time)|\bdatafile:|\bmz_range:m|\.mz(x?ml).* peak (area|height)",
     "biocrates": r"(Met|Web)IDQ.*\[|^(?=.*(plate|sample)[ _]?bar[ _]?code).*sample[ _]?type",
     "metabolights": r"metabolite.identification",
     "metabolights samples": r"source.name.*sample.name",
     "workbench": rf"""^["' ]*(metabolite[ _]?name|metabolite|samples{_CELL}(class|factors)|factors){_CELL}""",
 }
 _PER_AMOUNT = re.compile(r"[fpnuµμm]?(mol|g)/.*(cell|g)s?\b.*", re.I)
-_READERS = {
-    "mwtab": workbench.read_mwtab,
-    "mwtab json": workbench.read_mwtab_json,
-    "metabolights": metabolights.read_assignments,
-    "workbench": workbench.read_data_table,
-}
+_FIRST_LINES, _LINE_START = 30, 1000
 
 
 def find_layout(path: Path) -> str | None:
     """None for a ready-made table."""
     if path.suffix.lower() == ".parquet":
         return None
-    is_workbook = path.suffix.lower() in WORKBOOKS
-    lines = (
-        map("\t".join, read_grid(path, concentration_sheet(path), biocrates.HEADERS)[:30])
-        if is_workbook
-        else read_text(path)[: 1 << 16].splitlines()[:30]
-    )
-    opening = "\n".join(line[:1000].lstrip("\t,; ") for line in lines)
-    return next((layout for layout, mark in _MARKS.items() if re.search(mark, opening, re.I | re.M)), None)
+    lines = _first_lines(path)
+    opening = "\n".join(line[:_LINE_START].lstrip("\t,; ") for line in lines)
+    marked = next((layout for layout, mark in _MARKS.items() if re.search(mark, opening, re.I | re.M)), None)
+    if marked not in (None, "workbench"):
+        return marked
+    classes = _class_row(lines)
+    is_workbench = marked == "workbench" and name_key(classes or "") in ("", "class", "factors")
+    if is_workbench:
+        return marked
+    return "metaboanalyst" if classes else None
+
+
+def _first_lines(path: Path) -> list[str]:
+    if path.suffix.lower() in WORKBOOKS:
+        return list(map("\t".join, read_grid(path, concentration_sheet(path), biocrates.HEADERS)[:_FIRST_LINES]))
+    return read_opening(path, 1 << 18).splitlines()[:_FIRST_LINES]
+
+
+def _class_row(lines: list[str]) -> str | None:
+    """The name of the row of classes, if these are the lines of a table with samples in columns."""
+    lines = [line for line in lines if line.strip("\t,;| ")]
+    separator = max("\t;,|", key=lambda mark: sum(mark in line for line in lines))
+    try:
+        rows = [list(map(str.strip, row)) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
+    except csv.Error:
+        return None
+    return metaboanalyst.class_row(rows)
+
+
+def _read_metaboanalyst(path: Path) -> Assay:
+    return metaboanalyst.read_samples_in_columns(path, _class_row(_first_lines(path)) or "")
+
+
+_READERS = {
+    "mwtab": workbench.read_mwtab,
+    "mwtab json": workbench.read_mwtab_json,
+    "metabolights": metabolights.read_assignments,
+    "workbench": workbench.read_data_table,
+    "mztab": mztab.read_mztab,
+    "mzmine": mzmine.read_feature_list,
+    "metaboanalyst": _read_metaboanalyst,
+}
 
 
 def read_assays(files: Sequence[Path], unit: str | None = None, id_column: str | None = None) -> list[Assay]:
@@ -55,9 +86,7 @@ def read_assays(files: Sequence[Path], unit: str | None = None, id_column: str |
             if layout == "metabolights samples":
                 sheets.append(path)
             elif layout is None:
-                raise InputError(
-                    f"{path}: is no Biocrates, Workbench or MetaboLights file; give ready-made tables apart"
-                )
+                raise InputError(f"{path}: is no vendor's or repository's file; give ready-made tables apart")
             elif layout == "biocrates":
                 assay = biocrates.read_biocrates(path, id_column)
                 assays.append(_with_unit(assay, unit, required=True))

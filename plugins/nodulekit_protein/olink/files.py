@@ -15,13 +15,23 @@ import pyarrow.parquet
 from nodulekit import InputError
 from nodulekit.errors import listed
 from nodulekit.files import MAX_FILE_BYTES, decode, read_bytes
-from nodulekit.tables import ID_COLUMNS, WORKBOOKS, Table, is_table, parse_table, read_grid, read_table, table_from_grid
+from nodulekit.tables import (
+    ID_COLUMNS,
+    WORKBOOKS,
+    Grid,
+    Table,
+    is_table,
+    parse_table,
+    read_grid,
+    read_table,
+    table_from_grid,
+)
 from nodulekit.vocabulary import name_key
 from nodulekit_protein.olink import columns
 from nodulekit_protein.olink.wide import is_wide, lengthen
 
 _OPENING = 1 << 20
-_WIDE_TEXT = re.compile(r"(?:^|[\r\n])\W*olink.?id\W+OID\d", re.IGNORECASE)
+_WIDE_TEXT = re.compile(r"(?:^|[\r\n])\W*olink.?id\W+OID\d|OID\d+\W+olink.?id", re.IGNORECASE)
 _CHECKSUM = re.compile(rb"\b(?:[0-9a-f]{32}){1,2}\b")
 _TEXTS, _NUMBERS = set(map(name_key, columns.TEXTS)), set(map(name_key, columns.NUMBERS))
 
@@ -33,10 +43,12 @@ def open_table(path: Path) -> Table:
         source = f"{path} ({name})"
         return _read_typed(content, source) or parse_table(decode(content), source)
     if not is_table(path):
-        raise InputError(f"{path}: is not a protein file; give an Olink export (zip, parquet, CSV, xlsx) or a table")
+        raise InputError(
+            f"{path}: is not a protein file; give a table, or an export of Olink, SomaScan, DIA-NN, MaxQuant, "
+            "Luminex or MSD"
+        )
     if suffix in WORKBOOKS:
-        grid = read_grid(path, header_has=(*columns.ASSAY, *ID_COLUMNS))
-        return lengthen(grid, str(path)) if is_wide(grid) else table_from_grid(grid, str(path))
+        return sheet_table(open_sheet(path), str(path))
     content = read_bytes(path)
     if table := _read_typed(content, str(path)):
         return table
@@ -44,6 +56,14 @@ def open_table(path: Path) -> Table:
         return lengthen(read_grid(path, header_has=columns.ASSAY), str(path))
     del content
     return read_table(path)
+
+
+def open_sheet(path: Path) -> Grid:
+    return read_grid(path, header_has=(*columns.ASSAY, *ID_COLUMNS))
+
+
+def sheet_table(grid: Grid, source: str) -> Table:
+    return lengthen(grid, source) if is_wide(grid) else table_from_grid(grid, source)
 
 
 def _unzip(path: Path) -> tuple[str, bytes]:

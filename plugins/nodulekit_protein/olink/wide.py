@@ -42,8 +42,7 @@ _SCALES = {"npxdata": "NPX", "quantifieddata": "QuantifiedValue", "ctdata": "Ct"
 
 def is_wide(grid: Grid) -> bool:
     return any(
-        spelling_key(next(filter(None, row), "")) == "olinkid" and any(map(OLINK_ID.fullmatch, row))
-        for row in grid[:HEADER_SEARCH_ROWS]
+        any(map(OLINK_ID.fullmatch, row)) and "olinkid" in map(spelling_key, row) for row in grid[:HEADER_SEARCH_ROWS]
     )
 
 
@@ -53,6 +52,11 @@ def lengthen(grid: Grid, source: str) -> Table:
     filled = sheet != ""
     top, sheet = filled.any(axis=1).argmax(), sheet[:, filled.any(axis=0).argmax() :]  # it may not start at A1
     labels = [spelling_key(label) for label in sheet[:, 0]]
+    if "olinkid" not in labels:
+        raise InputError(
+            f"{source}: is a wide Olink sheet whose columns were moved; "
+            "put the column of labels and sample ids first, or export it again"
+        )
     if labels.count("olinkid") != 1:
         raise InputError(
             f"{source}: needs one OlinkID row, and has {labels.count('olinkid')}; save one export per file"
