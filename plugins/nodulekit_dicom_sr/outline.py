@@ -1,6 +1,7 @@
 """A nodule's CT slices and mask, from what its extractor attached, and the SEG that holds that mask."""
 
 import base64
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ _MAY_BE_EMPTY = (
 
 class Slice(BaseModel):
     path: Path
+    member: str | None = None
+    """Its name within `path`, if that is a ZIP archive."""
     sop_instance_uid: str
     frame: int | None = None
 
@@ -45,6 +48,9 @@ class Outline(BaseModel):
 
     slices: list[Slice]
     mask: Mask
+
+    def patient_id(self) -> str:
+        return str(_header(self.slices[0]).PatientID or "")
 
     def images(self) -> list[Dataset]:
         """The headers, read again: a cohort file keeps no patient's name, and a PACS files by them."""
@@ -109,8 +115,9 @@ def new_uid() -> str:
 
 def _header(one: Slice) -> Dataset:
     try:
-        image: Dataset = pydicom.dcmread(one.path, stop_before_pixels=True, force=True)
-    except (OSError, InvalidDicomError):
+        with (zipfile.Path(one.path, one.member) if one.member else one.path).open("rb") as stream:
+            image: Dataset = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
+    except (OSError, InvalidDicomError, zipfile.BadZipFile):
         image = Dataset()
     if image.get("SOPInstanceUID") != one.sop_instance_uid:
         raise InputError(f"{one.path}: no longer holds the slice that was measured; score the study's own files")

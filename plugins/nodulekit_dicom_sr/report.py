@@ -55,7 +55,7 @@ def measurement_report(
             if value
         ],
     )
-    remarks = [f"{result.status.capitalize()}: {result.reason}"] * (result.status != "ok")
+    remarks = [] if result.status == "ok" else [f"{result.status.capitalize()}: {result.reason}"]
     for text in (*remarks, *scores.card.cautions):
         group[0].ContentSequence.append(sr.TextContentItem(codes.DCM.Comment, _printable(text), "CONTAINS"))
     observer = sr.ObserverContext(codes.DCM.Device, sr.DeviceObserverIdentifyingAttributes(new_uid(), "nodulekit"))

@@ -15,7 +15,7 @@ def radiomics() -> None:
 
 @app.command()
 def segment(
-    ct: Annotated[Path, typer.Argument(metavar="CT", help="A DICOM folder, NIfTI file or NRRD file.")],
+    ct: Annotated[Path, typer.Argument(metavar="CT", help="DICOM, NIfTI, NRRD or MetaImage.")],
     at: Annotated[str, typer.Option(metavar="X,Y,Z", help="A point inside the nodule, in patient mm (LPS).")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The mask: .nii.gz, .nii or .nrrd.")],
     series: Annotated[str | None, typer.Option(help="The series' UID or number, if there are several.")] = None,

@@ -1,5 +1,6 @@
 """PyRadiomics' feature names, each class in the order that its kernel returns them."""
 
+WAVELET_BANDS = ("LLH", "LHL", "LHH", "HLL", "HLH", "HHL", "HHH", "LLL")  # letters for x, y and z
 SHAPE = (
     *("MeshVolume", "VoxelVolume", "SurfaceArea", "SurfaceVolumeRatio", "Sphericity"),
     *("Compactness1", "Compactness2", "SphericalDisproportion"),

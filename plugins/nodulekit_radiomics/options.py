@@ -1,55 +1,26 @@
 """The extractor's options."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated
 
-from pydantic import BeforeValidator, FiniteFloat, JsonValue, model_validator
+from pydantic import JsonValue
 
-from nodulekit import FILE_DETAIL, Options
+from nodulekit import FILE_DETAIL
+from nodulekit.imaging import NoduleOptions
 from nodulekit_radiomics.parameters import DEFAULT, Parameters, read_parameters
 
 
-def _three_numbers(given: Any) -> Any:
-    if not isinstance(given, str):
-        return given
-    written = given.strip("()[] ").replace("\N{MINUS SIGN}", "-")
-    parts = written.replace(",", ".").split(";") if ";" in written else written.replace(",", " ").split()
-    if len(parts) != 3:
-        raise ValueError(f"{given!r} is not X,Y,Z: three numbers in patient millimetres (LPS)")
-    return parts
-
-
-Point = Annotated[tuple[FiniteFloat, FiniteFloat, FiniteFloat], BeforeValidator(_three_numbers)]
-Name = Annotated[str | None, BeforeValidator(lambda given: None if given in (None, "") else str(given))]
-
-
-class RadiomicsOptions(Options):
-    mask: Path | None = None
-    """DICOM SEG, RTSTRUCT, NIfTI or NRRD. By default the only SEG or RTSTRUCT in the scan's folder."""
-    at: Annotated[Point | None, FILE_DETAIL] = None
-    """A click inside the nodule, in place of a mask: X,Y,Z in patient millimetres (LPS)."""
-    segment: Annotated[Name, FILE_DETAIL] = None
-    """The number or name of the segment, structure or label, where the mask has several."""
-    series: Annotated[Name, FILE_DETAIL] = None
-    """The UID or number of the series, where the folder has several."""
-    params: Path | None = None
-    """A PyRadiomics parameter file. By default 1316 features at 1 mm."""
+class RadiomicsOptions(NoduleOptions):
+    params: Annotated[Path | None, FILE_DETAIL] = None
+    """A PyRadiomics parameter file, whose content goes into the card. By default 1316 features at 1 mm."""
     parameters: Parameters | None = None
     """The content of such a file, as a scorer's card holds it. It takes precedence over `params`."""
     like_pyradiomics: bool | None = None
     """Resample with PyRadiomics' rounding. By default on with own parameters."""
     as_stored: bool = False
     """Keep the file's axis order and number type, as PyRadiomics does. Values then depend on the file's format."""
-    mask_source: str | None = None
-    """How the study's masks were made, such as `union` or `consensus`. By default `drawn`."""
-    clicks: bool = False
-    """Whether the study has clicks. Its samples settle this, and a scorer's card holds it."""
-
-    @model_validator(mode="after")
-    def _one_outline(self) -> Self:
-        if self.mask and self.at:
-            raise ValueError("both `mask` and `at` are given; keep one")
-        return self
+    clicks: Annotated[bool, FILE_DETAIL] = False
+    """Whether the study had clicks. Only the card of a scorer with no `outline` condition holds it."""
 
     def resolved(self) -> tuple[Parameters, bool]:
         """The parameters in force, and `like_pyradiomics`."""
@@ -66,5 +37,4 @@ class RadiomicsOptions(Options):
         written = parameters.model_dump(
             mode="json", exclude_unset=True, exclude={"setting": {"label", "label_channel"}}
         )
-        outlines = self.model_dump(include={"mask_source", "clicks"}, exclude_defaults=True)
-        return {"parameters": written, "like_pyradiomics": like_pyradiomics, "as_stored": self.as_stored, **outlines}
+        return {"parameters": written, "like_pyradiomics": like_pyradiomics, "as_stored": self.as_stored}

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nodulekit_radiomics.geometry import Array, Nodule
+from nodulekit.imaging import Array, Nodule
 
 _BLACK_HU, _WHITE_HU = -1350, 150  # the lung window
 _SURROUNDINGS_MM = 20

@@ -13,7 +13,7 @@ from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 from scipy import ndimage
 
 from nodulekit import ModalityConfig, SimulatedSample
-from nodulekit_radiomics.geometry import Array, Grid
+from nodulekit.imaging import Array, Grid
 
 _FIELD_MM = np.array([30.0, 40.0, 40.0])
 _SLICE_MM = (2.5, 2.0, 1.5)  # each site has its own

@@ -116,9 +116,9 @@ def write_volume(folder):
     """The 18 whole slices of the DICOM case, repeated back and forth to 300 of 1.25 mm, in four formats."""
     import numpy as np
 
-    from nodulekit_radiomics.geometry import Grid
-    from nodulekit_radiomics.reading.dicom_folder import DicomFolder
-    from nodulekit_radiomics.reading.rasters import read_raster, write_raster
+    from nodulekit.imaging.geometry import Grid
+    from nodulekit.imaging.dicom_folder import DicomFolder
+    from nodulekit.imaging.raster_files import read_raster, write_raster
     from nodulekit_radiomics.simulator import ct_slices
 
     folder = Path(folder)
@@ -181,10 +181,10 @@ def click(scratch):
     import numpy as np
 
     from nodulekit import InputError
-    from nodulekit_radiomics.geometry import Nodule, Patch
+    from nodulekit.imaging.geometry import Nodule, Patch
     from nodulekit_radiomics.measures import NODULE_TYPES, measure
-    from nodulekit_radiomics.reading.rasters import read_raster
-    from nodulekit_radiomics.segmentation import segment_at
+    from nodulekit.imaging.raster_files import read_raster
+    from nodulekit.imaging.segmentation import segment_at
 
     rng, dice, types = np.random.default_rng(0), {"the centre": [], "a random voxel": []}, np.zeros((3, 3), int)
     rows, start = lidc(held_out=True), time.process_time()

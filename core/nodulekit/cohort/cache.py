@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from nodulekit.files import atomic, read_text
 
 _DIGEST_BYTES = 32
+_HEADER_BYTES = 1 << 20
 
 
 def cache_key(settings: object, paths: Iterable[Path]) -> str:
@@ -25,13 +27,20 @@ def _stamp(path: Path) -> tuple[int, ...]:
 
 
 def _files_behind(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """The path itself; a folder's files, through links too; and the voxels that a detached NRRD header names."""
+    """The path itself; a folder's files, through links too; and those that a detached header or a DICOMDIR names."""
     yield path
     if path.is_dir() and path.resolve() not in above:
         for child in sorted(path.iterdir()):
             yield from _files_behind(child, above | {path.resolve()})
     elif path.suffix.lower() == ".nhdr" and path.is_file():
         yield from (path.parent / name.strip() for name in re.findall(r"(?m)^data ?file:(.+)", read_text(path)))
+    elif path.suffix.lower() in (".mhd", ".mha") and path.is_file():
+        with path.open("rb") as stream:
+            named = re.search(rb"(?m)^\s*ElementDataFile\s*=(.+)", stream.read(_HEADER_BYTES))
+        if named:
+            yield path.parent / os.fsdecode(named[1].strip()).replace("\\", "/")
+    elif path.name.upper().startswith("DICOMDIR") and not above:
+        yield from _files_behind(path.parent)
 
 
 def load(entry: Path) -> bytes | None:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from nodulekit.imaging import Array
 from nodulekit.jit import compiled
 from nodulekit_radiomics.features.distributions import entropy, moments
 from nodulekit_radiomics.features.eigenvalue import spectral_radius
-from nodulekit_radiomics.geometry import Array
 
 
 @compiled(fastmath=True)

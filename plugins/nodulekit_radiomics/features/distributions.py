@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from nodulekit.imaging import Array
 from nodulekit.jit import compiled
-from nodulekit_radiomics.geometry import Array
 
 
 def entropy_terms(most: int) -> Array:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from nodulekit.imaging import Array
 from nodulekit.jit import compiled
-from nodulekit_radiomics.geometry import Array
 
 _RESIDUAL = 1e-7  # tight, so that a largest eigenvalue which the start nearly misses still comes to light
 

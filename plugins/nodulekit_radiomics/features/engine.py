@@ -1,74 +1,98 @@
 """From a nodule and PyRadiomics' parameters to its features."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from nodulekit.imaging import Array, Box, Nodule, Patch
 from nodulekit_radiomics import names
+from nodulekit_radiomics.columns import Column, image_names
 from nodulekit_radiomics.features import filters
-from nodulekit_radiomics.features.resampling import Region, Unmeasurable, cropped, resampled
+from nodulekit_radiomics.features.resampling import Region, cropped, resampled
 from nodulekit_radiomics.features.shape import shape_features
-from nodulekit_radiomics.features.texture import FEATURES_PER_IMAGE, Lattice, intensity_features
-from nodulekit_radiomics.geometry import Array, Box, Nodule, Patch
+from nodulekit_radiomics.features.texture import Lattice, intensity_features
+from nodulekit_radiomics.limits import Unmeasurable, check_mask
 from nodulekit_radiomics.parameters import ImageSettings, Parameters
 
 MAX_GREY_LEVELS = 4096
-MAX_MASK_VOXELS = 1 << 23
+
+_OF_ONE_IMAGE = [(kind, feature) for kind, features in names.INTENSITY_CLASSES.items() for feature in features]
+
+
+class Gap(NamedTuple):
+    """Why a column has no value."""
+
+    column: str
+    code: str
+    cause: str
 
 
 class Computed(NamedTuple):
     values: Array
-    remarks: list[str]
+    gaps: list[Gap]
+
+
+class _Picks(NamedTuple):
+    """Which results of a kernel are wanted, and their places among the columns."""
+
+    results: Array
+    places: Array
+    classes: Array  # whether each of `names.INTENSITY_CLASSES` is
 
 
 class Engine:
-    """Computes the features that one set of parameters asks for, always under the same `names`."""
+    """Computes some of the columns that a set of parameters gives. Their values never depend on which."""
 
-    def __init__(self, parameters: Parameters, like_pyradiomics: bool) -> None:
+    def __init__(self, parameters: Parameters, like_pyradiomics: bool, columns: Sequence[Column]) -> None:
         self.settings, self.images, self.like_pyradiomics = parameters.setting, parameters.images(), like_pyradiomics
-        classes = parameters.featureClass or dict.fromkeys(names.CLASSES)
-        asked = {kind: dict.fromkeys(chosen or names.standard_features(kind)) for kind, chosen in classes.items()}
-        images = [name for kind, own in self.images.items() for name in _image_names(kind, own)]
-        computed = [f"original_shape_{name}" for name in names.SHAPE] + [
-            f"{image}_{kind}_{name}"
-            for image in images
-            for kind, features in names.INTENSITY_CLASSES.items()
-            for name in features
-        ]
-        self.names = [f"original_shape_{name}" for name in asked.pop("shape", ())] + [
-            f"{image}_{kind}_{name}" for image in dict.fromkeys(images) for kind in asked for name in asked[kind]
-        ]
-        positions = {name: position for position, name in enumerate(computed)}
-        self._chosen = np.array([positions[name] for name in self.names], int)
+        self.columns = columns
+        self._shape: dict[int, int] = {}
+        by_image: dict[str, dict[int, Column]] = {}
+        for at, column in enumerate(columns):
+            if column.feature_class == "shape":
+                self._shape[at] = names.SHAPE.index(column.feature)
+            else:
+                by_image.setdefault(column.image, {})[at] = column
+        self._picks = {image: _picks(own) for image, own in by_image.items()}
 
     def compute(self, nodule: Nodule) -> Computed:
-        self._check(nodule.mask)
         region = self._region(nodule)
         outline, mask = region.mask, self._resegmented(region)
-        self._check(mask)
-        # PyRadiomics cuts the outline to the box of the resegmented mask.
-        shape = shape_features((mask if self.settings.resegmentShape else outline).within(mask.box), region.spacing)
+        check_mask(mask, self.settings)
+        values = np.full(len(self.columns), np.nan)
+        if self._shape:
+            # PyRadiomics cuts the outline to the box of the resegmented mask.
+            shaped = (mask if self.settings.resegmentShape else outline).within(mask.box)
+            values[list(self._shape)] = shape_features(shaped, region.spacing)[list(self._shape.values())]
         lattice, voxel_volume = Lattice.of(mask.values), float(region.spacing.prod())
-        values, missing = [shape], []
+        too_thin = set()
         for kind, own in self.images.items():
-            for name, image in zip(_image_names(kind, own), _filtered(kind, own, region, mask.box), strict=True):
+            for name, image in self._filtered(kind, own, region, mask.box):
                 if image is None:
-                    missing.append(name)
-                    values.append(np.full(FEATURES_PER_IMAGE, np.nan))
+                    too_thin.add(name)
                     continue
-                intensities = image[mask.values].astype(float)
-                ordered = np.sort(intensities)
+                intensities, picks = image[mask.values].astype(float), self._picks[name]
+                ordered, shift = np.sort(intensities), float(own.voxelArrayShift)
                 levels = _grey_levels(intensities, ordered[0], ordered[-1], own)
-                values.append(intensity_features(ordered, levels, float(own.voxelArrayShift), voxel_volume, lattice))
-        chosen, remarks = np.concatenate(values)[self._chosen], []
-        if missing:
-            remarks.append(f"the scan is too thin for {', '.join(missing)}, so those features are missing")
-        elif np.isnan(chosen).any():
-            remarks.append("the mask has too few neighbouring voxels for some features, which are missing")
-        if nodule.mask.box.shape.min() == 1:
-            remarks.append("the mask lies in a single slice, so its texture and shape are not those of a volume")
-        return Computed(chosen, remarks)
+                results = intensity_features(ordered, levels, shift, voxel_volume, lattice, picks.classes)
+                values[picks.places] = results[picks.results]
+        return Computed(values, [_gap(self.columns[at], too_thin) for at in np.flatnonzero(np.isnan(values))])
+
+    def _filtered(self, kind: str, own: ImageSettings, region: Region, box: Box) -> Iterator[tuple[str, Array | None]]:
+        """The wanted images of one type."""
+        images = image_names(kind, own)
+        wanted = [name for name in images if name in self._picks]
+        if not wanted:
+            return
+        if kind == "LoG":
+            sigmas = dict(zip(images, own.sigma, strict=True))
+            yield from ((name, _laplacian(sigmas[name], region, box)) for name in wanted)
+        elif kind == "Wavelet":
+            bands = [name.removeprefix("wavelet-") for name in wanted]
+            yield from zip(wanted, filters.wavelet_images(region.image, box, own.wavelet, bands), strict=True)
+        else:
+            yield "original", region.image[box.slices]
 
     def _region(self, nodule: Nodule) -> Region:
         box, grid = nodule.mask.box, nodule.grid
@@ -97,39 +121,24 @@ class Engine:
             raise Unmeasurable("no voxel of the mask lies within resegmentRange; widen it")
         return Patch(kept, region.mask.start).trimmed()
 
-    def _check(self, mask: Patch) -> None:
-        voxels, dimensions = np.count_nonzero(mask.values), int((mask.box.shape > 1).sum())
-        if dimensions < self.settings.minimumROIDimensions or voxels <= (self.settings.minimumROISize or 1):
-            raise Unmeasurable(
-                f"the mask is too small for texture: {voxels} voxel(s) spanning {dimensions} dimension(s); "
-                "outline the whole nodule"
-            )
-        if voxels > MAX_MASK_VOXELS:
-            raise Unmeasurable(
-                f"the mask has {voxels:,} voxels, past the limit of {MAX_MASK_VOXELS:,}; "
-                "check that it marks the nodule and not the background"
-            )
+
+def _picks(columns: dict[int, Column]) -> _Picks:
+    results = [_OF_ONE_IMAGE.index((column.feature_class, column.feature)) for column in columns.values()]
+    classes = np.isin(list(names.INTENSITY_CLASSES), [column.feature_class for column in columns.values()])
+    return _Picks(np.array(results), np.array(list(columns)), classes)
 
 
-def _image_names(kind: str, settings: ImageSettings) -> list[str]:
-    if kind == "LoG":
-        return [f"log-sigma-{sigma}-mm-3D".replace(".", "-") for sigma in settings.sigma]
-    return [f"wavelet-{band}" for band in filters.WAVELET_BANDS] if kind == "Wavelet" else ["original"]
+def _gap(column: Column, too_thin: set[str]) -> Gap:
+    if column.image in too_thin:
+        return Gap(column.name, "scan-too-thin", f"the scan is too thin for {column.image}, whose features are missing")
+    cause = "the mask has too few neighbouring voxels for some features, which are missing"
+    return Gap(column.name, "too-few-neighbours", cause)
 
 
-def _filtered(kind: str, settings: ImageSettings, region: Region, box: Box) -> Iterable[Array | None]:
-    if kind == "LoG":
-        return _laplacians(settings.sigma, region, box)
-    if kind == "Wavelet":
-        return filters.wavelet_images(region.image, box, settings.wavelet)
-    return [region.image[box.slices]]
-
-
-def _laplacians(sigmas: Iterable[float], region: Region, box: Box) -> Iterator[Array | None]:
+def _laplacian(sigma: float, region: Region, box: Box) -> Array | None:
     """None stands for an image that PyRadiomics leaves out, because the scan is thinner than the filter."""
-    for sigma in sigmas:
-        fits = np.all(np.maximum(np.ceil(sigma / region.spacing) + 1, 4) <= region.image.shape)
-        yield filters.laplacian_of_gaussian(region.image, box, region.spacing, float(sigma)) if fits else None
+    fits = np.all(np.maximum(np.ceil(sigma / region.spacing) + 1, 4) <= region.image.shape)
+    return filters.laplacian_of_gaussian(region.image, box, region.spacing, float(sigma)) if fits else None
 
 
 def _grey_levels(intensities: Array, lowest: float, highest: float, settings: ImageSettings) -> Array:

@@ -1,15 +1,14 @@
 """The wavelet and Laplacian-of-Gaussian images, computed within the nodule's box alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
 import pywt
 
+from nodulekit.imaging import Array, Box
 from nodulekit.jit import compiled
-from nodulekit_radiomics.geometry import Array, Box
 
-WAVELET_BANDS = ("LLH", "LHL", "LHH", "HLL", "HLH", "HHL", "HHH", "LLL")  # letters for x, y and z
 GAUSSIAN_REACH = 15  # in sigmas: from here on the recursive filter's tail is lost in single precision
 
 
@@ -36,8 +35,8 @@ def wavelet_reach(name: str) -> int:
     return int(_wavelet_taps(name).shape[1] // 2)
 
 
-def wavelet_images(image: Array, box: Box, name: str) -> Iterator[Array]:
-    """One level of the periodic stationary transform within `box`, in the order of `WAVELET_BANDS`."""
+def wavelet_images(image: Array, box: Box, name: str, wanted: Sequence[str]) -> Iterator[Array]:
+    """One level of the periodic stationary transform within `box`, for bands such as `LLH`."""
     taps = _wavelet_taps(name, np.float32 if image.dtype == np.float32 else np.float64)  # as PyWavelets chooses
     for axis in (2, 1, 0):
         size = image.shape[axis]
@@ -50,8 +49,9 @@ def wavelet_images(image: Array, box: Box, name: str) -> Iterator[Array]:
             letters + letter: _convolved(band, band_taps, stride)
             for letters, band in bands.items()
             for letter, band_taps in zip("LH", taps, strict=True)
+            if any(whole.startswith(letters + letter) for whole in wanted)
         }
-    return (bands[band].reshape(image.shape)[box.moved(-box.start).slices] for band in WAVELET_BANDS)
+    return (bands[band].reshape(image.shape)[box.moved(-box.start).slices] for band in wanted)
 
 
 @compiled()

@@ -5,16 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nodulekit.errors import InputError
+from nodulekit.imaging import Array, Box, Grid, Nodule, Patch
 from nodulekit_radiomics.features.filters import along
-from nodulekit_radiomics.geometry import Array, Box, Grid, Nodule, Patch, describe_sizes
+from nodulekit_radiomics.limits import Unmeasurable
 from nodulekit_radiomics.parameters import Settings
 
 MAX_REGION_VOXELS = 1 << 26
-
-
-class Unmeasurable(InputError):
-    """A mask that has no features. The engine knows no files, so its caller adds the name."""
 
 
 class Region(NamedTuple):
@@ -109,7 +105,8 @@ def _spline_coefficients(size: int) -> Array:
 
 def _check_size(shape: Array) -> None:
     if shape.astype(float).prod() > MAX_REGION_VOXELS:
+        sizes = " x ".join(f"{size:g}" for size in shape[::-1])
         raise Unmeasurable(
-            f"the mask and its margin span {describe_sizes(shape)} voxels, past the limit of "
+            f"the mask and its margin span {sizes} voxels, past the limit of "
             f"{MAX_REGION_VOXELS:,}; check that it marks one nodule, or resample more coarsely"
         )

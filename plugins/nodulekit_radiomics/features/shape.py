@@ -5,8 +5,9 @@ from functools import cache
 import numpy as np
 from skimage.measure import marching_cubes
 
+from nodulekit.imaging import Array
 from nodulekit.jit import compiled
-from nodulekit_radiomics.geometry import Array, with_rim
+from nodulekit_radiomics.outlines import longest_chord, with_rim
 
 
 def shape_features(mask: Array, spacing: Array) -> Array:
@@ -97,18 +98,3 @@ def _ends_of_lines(vertices: Array, axis: int) -> Array:
     for i in range(len(vertices)):
         ends[i] = along[i] == first[u[i], v[i]] or along[i] == last[u[i], v[i]]
     return ends
-
-
-@compiled()
-def longest_chord(points: Array, across: int) -> tuple[float, int, int]:
-    """Its length and ends, which share the coordinate `across` (-1 for none) that points are sorted by."""
-    longest, ends, start = 0.0, (0, 0), 0
-    for i in range(len(points)):
-        if across >= 0 and points[i, across] != points[start, across]:
-            start = i
-        z, y, x = points[i, 0], points[i, 1], points[i, 2]
-        for j in range(start, i):
-            square = (z - points[j, 0]) ** 2 + (y - points[j, 1]) ** 2 + (x - points[j, 2]) ** 2
-            if square > longest:
-                longest, ends = square, (j, i)
-    return np.sqrt(longest), ends[0], ends[1]

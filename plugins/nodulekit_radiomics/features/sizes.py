@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from nodulekit.imaging import Array
 from nodulekit.jit import compiled
 from nodulekit_radiomics.features.distributions import moments, sum_of_squares
-from nodulekit_radiomics.geometry import Array
 
 
 @compiled(fastmath=True)

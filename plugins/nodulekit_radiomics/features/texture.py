@@ -9,14 +9,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from nodulekit.imaging import Array
 from nodulekit.jit import compiled
 from nodulekit_radiomics.features.cooccurrence import cooccurrence_features
 from nodulekit_radiomics.features.distributions import entropy_terms
 from nodulekit_radiomics.features.first_order import first_order_features
 from nodulekit_radiomics.features.sizes import size_features
 from nodulekit_radiomics.features.tone_difference import tone_difference_features
-from nodulekit_radiomics.geometry import Array, with_rim
 from nodulekit_radiomics.names import INTENSITY_CLASSES
+from nodulekit_radiomics.outlines import with_rim
 
 DIRECTIONS = np.array([step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)])
 _FIRST_ORDER, _GLCM, _GLRLM, _GLSZM, _GLDM, _NGTDM, FEATURES_PER_IMAGE = np.cumsum(
@@ -51,11 +52,14 @@ class Lattice(NamedTuple):
 
 
 @compiled()
-def intensity_features(ordered: Array, levels: Array, shift: float, voxel_volume: float, lattice: Lattice) -> Array:
-    """Every feature of one image, in the order of `names.INTENSITY_CLASSES`.
+def intensity_features(
+    ordered: Array, levels: Array, shift: float, voxel_volume: float, lattice: Lattice, wanted: Array
+) -> Array:
+    """The features of one image, in the order of `names.INTENSITY_CLASSES`; 0 for a class that is not `wanted`.
 
     `ordered` holds the sorted intensities, and `levels` each voxel's grey level, counted from 1.
     """
+    first_order, glcm, glrlm, glszm, gldm, ngtdm = wanted
     cells, terms = lattice.cells, lattice.terms
     greys, histogram, ranks = _tally(levels)
     size, voxels = len(greys), len(cells)
@@ -70,30 +74,36 @@ def intensity_features(ordered: Array, levels: Array, shift: float, voxel_volume
 
     features = np.zeros(FEATURES_PER_IMAGE)
     directions, paired_directions = len(lattice.steps), lattice.has_pairs.sum()
-    for direction in range(directions):
+    for direction in range(directions if glcm or glrlm or glszm or gldm else 0):
         step = lattice.steps[direction]
         pairs = np.zeros((size, size + 1), np.int32)
         linked = links[: _count_pairs(image, cells, ranks, step, pairs, links)]
-        if lattice.has_pairs[direction]:
+        if glcm and lattice.has_pairs[direction]:
             _add(features, _GLCM, cooccurrence_features(pairs, greys, terms), 1 / paired_directions)
-        runs = _count_runs(image, linked, step, histogram, run_so_far, lattice.shape.max())
-        lengths = np.arange(1, len(runs) + 1)
-        _add(features, _GLRLM, size_features(runs, lengths, greys, voxels, terms), 1 / directions)
-        _join(linked, step, parents, dependences)
+        if glrlm:
+            runs = _count_runs(image, linked, step, histogram, run_so_far, lattice.shape.max())
+            lengths = np.arange(1, len(runs) + 1)
+            _add(features, _GLRLM, size_features(runs, lengths, greys, voxels, terms), 1 / directions)
+        if glszm or gldm:
+            _join(linked, step, parents, dependences)
     if not paired_directions:
         features[_GLCM:_GLRLM] = np.nan
     if not directions:
         features[_GLRLM:_GLSZM] = np.nan
 
-    zones, zone_sizes = _count_zones(image, cells, parents, size)
-    _add(features, _GLSZM, size_features(zones, zone_sizes, greys, voxels, terms), 1.0)
-    dependent = np.zeros((27, size), np.int64)
-    for voxel in range(voxels):
-        dependent[dependences[cells[voxel]] - 1, ranks[voxel]] += 1
-    _add(features, _GLDM, size_features(dependent, np.arange(1, 28), greys, voxels, terms), 1.0)
-    differences = _tone_differences(levels, ranks, size, lattice)
-    _add(features, _NGTDM, tone_difference_features(differences, histogram, greys), 1.0)
-    _add(features, _FIRST_ORDER, first_order_features(ordered, histogram, shift, voxel_volume, terms), 1.0)
+    if glszm:
+        zones, zone_sizes = _count_zones(image, cells, parents, size)
+        _add(features, _GLSZM, size_features(zones, zone_sizes, greys, voxels, terms), 1.0)
+    if gldm:
+        dependent = np.zeros((27, size), np.int64)
+        for voxel in range(voxels):
+            dependent[dependences[cells[voxel]] - 1, ranks[voxel]] += 1
+        _add(features, _GLDM, size_features(dependent, np.arange(1, 28), greys, voxels, terms), 1.0)
+    if ngtdm:
+        differences = _tone_differences(levels, ranks, size, lattice)
+        _add(features, _NGTDM, tone_difference_features(differences, histogram, greys), 1.0)
+    if first_order:
+        _add(features, _FIRST_ORDER, first_order_features(ordered, histogram, shift, voxel_volume, terms), 1.0)
     return features
 
 

@@ -1,7 +1,7 @@
 """Features of the neighbourhood grey tone difference matrix (Amadasun and King 1989; IBSI manual, 3.10)."""
 
+from nodulekit.imaging import Array
 from nodulekit.jit import compiled
-from nodulekit_radiomics.geometry import Array
 
 _COARSEST = 1e6  # the coarseness of a flat region, by IBSI's convention
 

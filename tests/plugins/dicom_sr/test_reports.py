@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import highdicom
@@ -14,8 +15,8 @@ from pydicom import Dataset
 
 from nodulekit import InputError, Scorer
 from nodulekit.export import columns, const, op, write_scorer
+from nodulekit.imaging.geometry import Grid
 from nodulekit.schema.card import CardFeature, CardModality, ModelCard, Subset
-from nodulekit_radiomics.geometry import Grid
 from nodulekit_radiomics.simulator import ct_slices, segmentation, simulated_nodule
 from tests.embedding.patients import sample
 from tests.embedding.tools import need, program, run
@@ -172,6 +173,33 @@ def test_a_cohort_file_keeps_no_name_and_needs_its_ct(scorer, scores, study, tmp
     with pytest.raises(InputError, match="no longer holds the slice"):
         again.write(tmp_path / "none", "dicom-sr")
     assert not list((tmp_path / "none").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("sheet", "written"),
+    [
+        ("sample_id,folder,patient_id\na,small,urn:mrn|MRN-small\nb,large,someone-else", ["a"]),
+        ("sample_id,folder,patient_id,dicom_patient_id\na,small,P1,MRN-small\nb,large,P2,MRN-large", ["a", "b"]),
+        ("sample_id,folder,patient_id\na,small,MRN-large\nb,large,MRN-small", []),
+        ("sample_id,folder\nMRN-large,small\nMRN-small,large", []),
+    ],
+)
+def test_no_report_is_filed_under_another_patient(scorer, study, tmp_path, sheet, written):
+    copied = shutil.copytree(study, tmp_path / "study")
+    (copied / "samples.csv").write_text(sheet)
+    with nullcontext() if written else pytest.raises(InputError):
+        notes = scorer.score(copied, jobs=1).write(tmp_path / "out", "dicom-sr")
+        assert any("another PatientID" in note for note in notes) == (len(written) == 1)
+    assert sorted(path.name.split(".")[0] for path in tmp_path.glob("out/*.sr.dcm")) == written
+
+
+def test_a_zipped_series_gets_its_report(scorer, study, tmp_path):
+    shutil.make_archive(tmp_path / "ct", "zip", study / "ct/small")
+    options = f"options = {{ mask = '{study}/masks/small.dcm' }}"
+    (tmp_path / "study.toml").write_text(f"[modalities.radiomics]\nsource = 'ct.zip'\n{options}\n")
+    scorer.score(tmp_path, jobs=1).write(tmp_path / "out", "dicom-sr")
+    found = mask_in(tmp_path / "out/ct.seg.dcm", study / "ct/small")
+    np.testing.assert_array_equal(found, np.load(study / "masks/small.npy"))
 
 
 def test_it_needs_a_ct_and_a_folder(scores, tmp_path):

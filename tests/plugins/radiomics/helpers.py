@@ -3,8 +3,8 @@
 import nibabel
 import numpy as np
 
+from nodulekit.imaging.geometry import Grid
 from nodulekit_radiomics.extractor import extract
-from nodulekit_radiomics.geometry import Grid
 from nodulekit_radiomics.options import RadiomicsOptions
 from nodulekit_radiomics.simulator import ct_slices, simulated_nodule
 
@@ -58,6 +58,18 @@ def values(ct, mask=None, **options):
 
 def remarks(found):
     return " ".join(finding.message for finding in found.findings)
+
+
+def codes(found):
+    return [finding.code for finding in found.findings]
+
+
+def conditions(found):
+    stated = zip(found.conditions.columns, found.conditions.values[0], strict=True)
+    return {
+        column.name: None if np.isnan(value) else column.categories[int(value)] if column.categories else value
+        for column, value in stated
+    }
 
 
 def assert_same(found, expected):

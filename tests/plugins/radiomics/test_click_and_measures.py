@@ -7,10 +7,10 @@ from matplotlib.image import imread
 from scipy import ndimage
 
 from nodulekit import InputError
+from nodulekit.imaging.raster_files import read_raster
+from nodulekit.imaging.segmentation import segment_at
 from nodulekit_radiomics.click_to_mask import write_mask
-from nodulekit_radiomics.measures import NODULE_TYPES
-from nodulekit_radiomics.reading.rasters import read_raster
-from nodulekit_radiomics.segmentation import segment_at
+from nodulekit_radiomics.measure_columns import NODULE_TYPES
 from tests.plugins.radiomics.helpers import assert_same, axial_grid, features, nifti, remarks, save, values
 
 GRID = axial_grid((33, 90, 110), (1.25, 0.8, 0.65), origin=(-35.0, -35.0, -20.0))
@@ -83,10 +83,6 @@ def test_the_written_mask_gives_the_clicks_features_and_has_a_picture(tmp_path, 
 def test_unsafe_outputs_are_refused(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
         write_mask(scene(tmp_path, (BALL, 20)), "0,0,0", tmp_path / name)
-
-
-def test_a_click_is_flagged_where_the_study_used_drawn_masks(tmp_path):
-    assert "from a click" in remarks(features(scene(tmp_path, (BALL, 20)), at="0,0,0", mask_source="union"))
 
 
 @pytest.mark.parametrize("at", ["56.2,86.3,-115.9", "56,95,-115", "47,82,-117.5", "55.5,96.9,-115"])

@@ -7,16 +7,27 @@ import numpy as np
 import pydicom
 import pytest
 from pydicom import Dataset
-from pydicom.uid import DeflatedExplicitVRLittleEndian, EnhancedCTImageStorage, ImplicitVRLittleEndian, RLELossless
+from pydicom.uid import (
+    MPEG2MPML,
+    DeflatedExplicitVRLittleEndian,
+    EnhancedCTImageStorage,
+    HTJ2KLossless,
+    ImplicitVRLittleEndian,
+    JPEG2000Lossless,
+    RLELossless,
+    generate_uid,
+)
 
 from nodulekit import InputError
-from nodulekit_radiomics.geometry import Turn
+from nodulekit.imaging.geometry import Turn
 from nodulekit_radiomics.simulator import segmentation
 from tests.plugins.radiomics.helpers import (
     GRID,
     IMAGE,
     MASK,
     assert_same,
+    codes,
+    conditions,
     features,
     remarks,
     slices,
@@ -186,6 +197,83 @@ def test_the_mask_names_one_of_several_series(tmp_path, mask, clean):
     segmentation(datasets, {"Nodule": MASK}).save_as(tmp_path / "seg.dcm")
     assert_same(features(tmp_path), clean)
     assert "drawn on another series" in remarks(features(tmp_path, series=7))
+
+
+@pytest.mark.parametrize("also", [[], ["StudyInstanceUID", "FrameOfReferenceUID"]])
+def test_a_series_that_an_anonymiser_split_is_joined(tmp_path, mask, clean, also):
+    datasets = slices()
+    for dataset in datasets:
+        dataset.update({keyword: generate_uid() for keyword in ["SeriesInstanceUID", *also]})
+    found = features(write_series(tmp_path, datasets), mask)
+    np.testing.assert_array_equal(found.values, clean.values)
+    assert codes(found) == ["series-rejoined"]
+    assert found.findings[0].is_note
+
+
+def test_slices_of_different_patients_are_never_joined(tmp_path, mask):
+    datasets = slices()
+    for number, dataset in enumerate(datasets):
+        dataset.SeriesInstanceUID, dataset.PatientID = generate_uid(), f"P{number}"
+    with pytest.raises(InputError, match="anonymiser has split"):
+        features(write_series(tmp_path, datasets), mask)
+
+
+def test_a_series_is_known_by_its_uid_and_patient(series, mask):
+    specimen = features(series, mask).attachments[series.name]["specimen"]
+    assert specimen == {"id": slices()[0].SeriesInstanceUID, "names": ["P1"]}
+
+
+def coded(meaning):
+    item = Dataset()
+    item.CodeMeaning = meaning
+    return [item]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "name", "expected"),
+    [
+        ({}, "contrast", "no"),
+        ({"ContrastBolusAgent": "", "ContrastBolusVolume": 0}, "contrast", "no"),
+        ({"ContrastBolusAgent": "NONE"}, "contrast", "no"),
+        ({"ContrastBolusAgent": "N/A"}, "contrast", "no"),
+        ({"ContrastBolusAgent": "Gastrografin", "ContrastBolusRoute": "Oral"}, "contrast", "no"),
+        ({"SeriesDescription": "Chest w/o contrast"}, "contrast", "no"),
+        ({"SeriesDescription": "Pre-contrast"}, "contrast", "no"),
+        ({"ContrastBolusAgent": "Omnipaque 350", "ContrastBolusRoute": "Oral & IV"}, "contrast", "yes"),
+        ({"ContrastBolusAgent": "non-ionic"}, "contrast", "yes"),
+        ({"ContrastBolusAgent": "APPLIED", "ContrastBolusVolume": 0}, "contrast", "yes"),
+        ({"ContrastBolusAgent": "", "ContrastBolusVolume": 80}, "contrast", "yes"),
+        ({"ContrastBolusRoute": "IV"}, "contrast", "yes"),
+        ({"ContrastBolusAgentSequence": coded("Iohexol")}, "contrast", "yes"),
+        ({"SeriesDescription": "Thorax +C 1.0"}, "contrast", "yes"),
+        ({}, "kernel", None),
+        ({"ConvolutionKernel": "Std"}, "kernel", "STANDARD"),
+        ({"ConvolutionKernel": "Bone Plus"}, "kernel", "BONEPLUS"),
+        ({"ConvolutionKernel": "B30s"}, "kernel", "B30"),
+        ({"ConvolutionKernel": ["Br40d", "3"]}, "kernel", "BR40"),
+        ({"SliceThickness": 5}, "slice_thickness_mm", 5),
+        ({"SliceThickness": 1}, "slice_thickness_mm", 2.5),
+        ({"SliceThickness": None}, "slice_thickness_mm", 2.5),
+    ],
+)
+def test_the_protocol_as_scanners_write_it(tmp_path, mask, attributes, name, expected):
+    datasets = slices()[18:30]
+    for dataset in datasets:
+        dataset.update(attributes)
+    assert conditions(features(write_series(tmp_path, datasets), mask, parameters={}))[name] == expected
+
+
+def test_high_throughput_jpeg_2000_has_a_decoder_and_a_syntax_with_none_is_named(tmp_path, mask, clean):
+    def stored_as(syntax):
+        datasets = slices()
+        for dataset in datasets:
+            dataset.compress(JPEG2000Lossless)  # no encoder writes the newer blocks, whose decoder reads these too
+            dataset.file_meta.TransferSyntaxUID = syntax
+        return write_series(tmp_path / syntax, datasets)
+
+    assert_same(features(stored_as(HTJ2KLossless), mask), clean)
+    with pytest.raises(InputError, match=r"stored as MPEG2 .* cannot decode"):
+        features(stored_as(MPEG2MPML), mask)
 
 
 def test_gantry_tilt_is_refused(tmp_path, mask):

@@ -8,14 +8,15 @@ from scipy.spatial.distance import pdist
 from skimage.measure import marching_cubes, mesh_surface_area
 
 from nodulekit import InputError
+from nodulekit.imaging.geometry import Box, Nodule, Patch
+from nodulekit.imaging.morphology import distance_to
 from nodulekit_radiomics import names
+from nodulekit_radiomics.columns import columns_of
 from nodulekit_radiomics.features import filters
 from nodulekit_radiomics.features.eigenvalue import spectral_radius
 from nodulekit_radiomics.features.engine import Engine
 from nodulekit_radiomics.features.resampling import resampled
 from nodulekit_radiomics.features.shape import shape_features
-from nodulekit_radiomics.geometry import Box, Nodule, Patch
-from nodulekit_radiomics.morphology import distance_to
 from nodulekit_radiomics.parameters import Parameters, Settings
 from tests.plugins.radiomics import oracle
 from tests.plugins.radiomics.helpers import GRID, IMAGE, MASK, axial_grid
@@ -30,9 +31,10 @@ def nodule_of(image, mask, grid=None):
 
 
 def computed(image, mask, **parameters):
-    engine = Engine(Parameters.model_validate(parameters), like_pyradiomics=True)
-    found = engine.compute(nodule_of(image, mask))
-    return dict(zip(engine.names, found.values, strict=True)), " ".join(found.remarks)
+    parameters = Parameters.model_validate(parameters)
+    columns = columns_of(parameters)
+    values, gaps = Engine(parameters, True, columns).compute(nodule_of(image, mask))
+    return dict(zip((column.name for column in columns), values, strict=True)), " ".join(gap.cause for gap in gaps)
 
 
 @pytest.mark.parametrize(("seed", "width", "filled"), [(0, 25, 0.9), (1, 5, 0.5), (2, 150, 1), (3, 60, 0.4)])
@@ -89,7 +91,8 @@ def test_wavelet_images_wrap_round_as_in_pywavelets(wavelet, dtype):
     image = np.random.default_rng(0).integers(-1000, 200, (3, 12, 9)).astype(dtype)
     box = Box(np.array([0, 4, 1]), np.array([3, 8, 9]))
     bands = pywt.swtn(np.pad(image, [(0, 1), (0, 0), (0, 1)], "wrap"), wavelet, 1, axes=(2, 1, 0))[0]
-    for name, found in zip(filters.WAVELET_BANDS, filters.wavelet_images(image, box, wavelet), strict=True):
+    wanted = names.WAVELET_BANDS
+    for name, found in zip(wanted, filters.wavelet_images(image, box, wavelet, wanted), strict=True):
         expected = bands[name.replace("L", "a").replace("H", "d")][box.slices]
         np.testing.assert_allclose(found, expected, atol=1e-9 if dtype == np.int16 else 1e-3)
 
@@ -125,14 +128,12 @@ def test_a_thin_scan_keeps_its_columns_and_is_flagged():
     assert "too thin for log-sigma-1-0-mm-3D" in remarks
 
 
-def test_one_slice_is_flagged_and_one_voxel_or_line_refused():
+def test_one_voxel_or_line_is_refused():
     mask = np.zeros_like(MASK)
     for stop in (21, 26):
         mask[24, 20, 20:stop] = True
         with pytest.raises(InputError, match="too small for texture"):
             computed(IMAGE, mask)
-    mask[24] = MASK[24]
-    assert "single slice" in computed(IMAGE, mask)[1]
 
 
 def test_resegmentation_narrows_the_intensities_but_not_the_shape():

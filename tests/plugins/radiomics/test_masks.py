@@ -5,13 +5,15 @@ import base64
 import nibabel
 import nrrd
 import numpy as np
+import pydicom
 import pytest
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage
+from scipy import ndimage
 
 from nodulekit import InputError
-from nodulekit_radiomics.geometry import Box, Grid
+from nodulekit.imaging.geometry import Box, Grid
 from nodulekit_radiomics.simulator import segmentation
 from tests.plugins.radiomics.helpers import (
     GRID,
@@ -19,11 +21,13 @@ from tests.plugins.radiomics.helpers import (
     MASK,
     assert_same,
     axial_grid,
+    codes,
     features,
     nifti,
     remarks,
     save,
     slices,
+    write_series,
 )
 
 OTHER = np.roll(MASK, 12, axis=0)
@@ -113,6 +117,52 @@ def test_a_mask_saved_without_the_scans_geometry_is_refused(tmp_path):
 
 def test_two_nodules_under_one_label_are_flagged(tmp_path, ct):
     assert "separate pieces" in remarks(features(ct, save(tmp_path / "m.nii", nifti(MASK | OTHER))))
+
+
+def test_a_mask_in_one_slice_is_flagged(tmp_path, ct):
+    flat = MASK & (np.arange(len(MASK)) == 24)[:, None, None]
+    assert "mask-in-one-slice" in codes(features(ct, save(tmp_path / "m.nii", nifti(flat))))
+
+
+def test_a_mask_that_misses_the_nodule_is_flagged(tmp_path, ct):
+    beside = save(tmp_path / "m.nii", nifti(OTHER))
+    assert codes(features(ct, beside)) == ["mask-in-clear-lung"]
+    walled = IMAGE.copy()
+    walled[30:] += 890
+    walled[30:, :3] -= 140  # fat, so that these still pass for Hounsfield units
+    assert codes(features(save(tmp_path / "ct.nii", nifti(walled)), beside)) == ["mask-outside-lung"]
+
+
+@pytest.mark.parametrize("inside", ["faint ground glass", "a cavity"])
+def test_a_nodule_that_is_mostly_air_is_not_flagged(tmp_path, inside):
+    wall = OTHER & ~ndimage.binary_erosion(OTHER, np.ones((1, 3, 3)))
+    image = IMAGE + np.int16(100 * OTHER if inside == "faint ground glass" else 850 * wall)
+    assert not features(save(tmp_path / "ct.nii", nifti(image)), save(tmp_path / "m.nii", nifti(OTHER))).findings
+
+
+@pytest.mark.parametrize("padded", [False, True], ids=["bit by bit", "each frame on a byte"])
+@pytest.mark.parametrize("columns", [43, 45, 46])
+def test_seg_frames_need_not_fill_whole_bytes(tmp_path, padded, columns):
+    image, mask = IMAGE[:, :39, :columns], MASK[:, :39, :columns]
+    datasets = slices(image, axial_grid(image.shape, GRID.spacing))
+    seg = segmentation(datasets, {"Other": np.roll(mask, 12, axis=0), "Nodule": mask})
+    if padded:
+        content = np.packbits(seg.pixel_array.reshape(seg.NumberOfFrames, -1), axis=1, bitorder="little").tobytes()
+        seg.PixelData = content + bytes(len(content) % 2)
+    seg.save_as(tmp_path / "seg.dcm")
+    found = features(write_series(tmp_path / "ct", datasets), tmp_path / "seg.dcm", segment="Nodule")
+    assert np.array_equal(voxels_of(found), mask)
+
+
+def test_a_dicom_mask_of_another_patient_is_refused(tmp_path, series):
+    segmentation(slices(), {"Nodule": MASK}).save_as(tmp_path / "seg.dcm")
+    write_structures(tmp_path / "rt.dcm", [rectangle(depth, 14, 25, 16, 30) for depth in (23, 24)])
+    for path in tmp_path.iterdir():
+        dataset = pydicom.dcmread(path)
+        dataset.PatientID = "P2"
+        dataset.save_as(path)
+        with pytest.raises(InputError, match="names another patient"):
+            features(series, path)
 
 
 def test_no_mask(ct, series):

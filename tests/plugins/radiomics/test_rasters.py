@@ -8,15 +8,18 @@ import numpy as np
 import pytest
 
 from nodulekit import InputError
-from nodulekit_radiomics.reading import stored_voxels
-from nodulekit_radiomics.reading.rasters import read_raster, write_raster
+from nodulekit.imaging import stored_voxels
+from nodulekit.imaging.raster_files import read_raster, write_raster
 from tests.plugins.radiomics.helpers import (
+    CENTRE,
     GRID,
     IMAGE,
     MASK,
     affine_of,
     assert_same,
     axial_grid,
+    codes,
+    conditions,
     features,
     nifti,
     remarks,
@@ -95,6 +98,114 @@ def test_nrrd(tmp_path, mask, clean, encoding, suffix):
     header = {"space": "LPS", "space directions": GRID.steps[::-1], "space origin": GRID.origin, "encoding": encoding}
     nrrd.write(str(tmp_path / f"ct.{suffix}"), IMAGE.T, header)
     assert_same(features(tmp_path / f"ct.{suffix}", mask), clean)
+
+
+@pytest.mark.parametrize(
+    ("units", "millimetres"),
+    [
+        ({"space units": ["cm"] * 3}, 10),
+        ({"space units": ["m", "mm", "microns"]}, [1e3, 1, 1e-3]),
+        ({"units": ["cm"] * 3}, 10),
+    ],
+)
+def test_nrrd_in_other_units(tmp_path, mask, clean, units, millimetres):
+    steps, origin = GRID.steps[::-1] / millimetres, GRID.origin / millimetres
+    header = {"space": "LPS", "space directions": steps, "space origin": origin}
+    nrrd.write(str(tmp_path / "ct.nrrd"), IMAGE.T, header | units)
+    assert_same(features(tmp_path / "ct.nrrd", mask), clean)
+    nrrd.write(str(tmp_path / "ct.nrrd"), IMAGE.T, header | {"space units": ["pixels"] * 3})
+    with pytest.raises(InputError, match="geometry in 'pixels'"):
+        features(tmp_path / "ct.nrrd", mask)
+
+
+def test_a_qfac_of_zero_stands_for_one(tmp_path, mask, clean):
+    image = nibabel.Nifti1Image(IMAGE.T, None)
+    image.set_qform(affine_of(GRID), code=1)
+    content = bytearray(image.to_bytes())
+    content[76:80] = bytes(4)  # pixdim[0]
+    (tmp_path / "ct.nii").write_bytes(content)
+    assert_same(features(tmp_path / "ct.nii", mask), clean)
+
+
+def with_two_forms(values, wrong_form, wrong_code, change):
+    image = nifti(values)
+    wrong, right = (image.set_qform, image.set_sform) if wrong_form == "qform" else (image.set_sform, image.set_qform)
+    right(affine_of(GRID), code=3 - wrong_code)
+    wrong(change @ affine_of(GRID), code=wrong_code)
+    return image
+
+
+SHIFT = nibabel.affines.from_matvec(np.eye(3), [0, 7, 0])
+
+
+@pytest.mark.parametrize("wrong_form", ["qform", "sform"])
+@pytest.mark.parametrize("wrong_code", [1, 2])
+def test_of_two_forms_the_one_that_fits_is_used(tmp_path, mask, series, clean, wrong_form, wrong_code):
+    scan = save(tmp_path / "ct.nii", with_two_forms(IMAGE, wrong_form, wrong_code, SHIFT))
+    outline = save(tmp_path / "m.nii", with_two_forms(MASK, wrong_form, wrong_code, SHIFT))
+    for found in (features(scan, mask), features(series, outline)):
+        np.testing.assert_array_equal(found.values, clean.values)
+        assert [(finding.code, finding.severity) for finding in found.findings] == [("nifti-forms-shifted", "note")]
+
+
+def test_two_forms_that_nothing_settles_are_flagged(tmp_path):
+    shifted = save(tmp_path / "shifted.nii", with_two_forms(IMAGE, "sform", 2, SHIFT))
+    assert codes(features(shifted, at=CENTRE.tolist())) == ["nifti-forms-disagree"]
+    ct, mask = (
+        save(tmp_path / f"{n}.nii", with_two_forms(part, "sform", 2, np.diag([2, 2, 2, 1])))
+        for n, part in enumerate([IMAGE, MASK])
+    )
+    assert codes(features(ct, mask)) == ["nifti-forms-disagree"]
+
+
+@pytest.mark.parametrize(
+    ("affine", "expected"),
+    [
+        (np.eye(4), ["default-geometry"]),
+        (np.diag([-1.0, -1, 1, 1]), ["default-geometry"]),  # as SimpleITK saves a bare array
+        (SHIFT, []),
+        (np.diag([0.7, 0.7, 1, 1]), []),
+    ],
+)
+def test_the_geometry_of_a_bare_array_is_flagged(tmp_path, affine, expected):
+    ct, mask = (
+        save(tmp_path / f"{n}.nii", nibabel.Nifti1Image(part.T.astype(np.int16), affine))
+        for n, part in enumerate([IMAGE, MASK])
+    )
+    assert codes(features(ct, mask)) == expected
+
+
+def test_a_volume_states_only_its_slice_spacing(tmp_path, mask):
+    found = conditions(features(save(tmp_path / "ct.nii", VARIANTS["sagittal"]()), mask, mask_source="Union"))
+    unknown = {"contrast": None, "kernel": None}
+    assert found == {"slice_thickness_mm": 2.5, **unknown, "outline": "drawn", "mask_source": "union"}
+
+
+def test_a_volume_is_known_by_its_voxels_and_not_its_name_or_nodule(tmp_path, ct, mask):
+    def specimen(path, **options):
+        (attached,) = features(path, **options).attachments.values()
+        return attached["specimen"]
+
+    write_raster(tmp_path / "copy.nrrd", GRID, IMAGE)
+    assert specimen(tmp_path / "copy.nrrd", at=CENTRE.tolist()) == specimen(ct, mask=mask)
+    assert specimen(save(tmp_path / "other.nii", nifti(IMAGE + 1)), mask=mask) != specimen(ct, mask=mask)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("ct.raw", "without their .mhd"), ("ct.npy", "an array with no geometry")])
+def test_other_formats_are_named(tmp_path, ct, mask, name, kind):
+    (tmp_path / name).write_bytes(IMAGE.tobytes())
+    for pair in ((tmp_path / name, mask), (ct, tmp_path / name)):
+        with pytest.raises(InputError, match=kind):
+            features(*pair)
+
+
+@pytest.mark.parametrize("name", ["ct.nrrd", "ct.mha", "ct.nii.gz", "ct.zip"])
+def test_no_message_holds_a_files_bytes(tmp_path, mask, name):
+    (tmp_path / name).write_bytes(bytes(range(1, 10)) + np.random.default_rng(0).bytes(4000))
+    with pytest.raises(InputError) as refusal:
+        features(tmp_path / name, mask)
+    assert str(refusal.value).isprintable()
+    assert "\\x" not in str(refusal.value)
 
 
 def test_gzip_in_several_members(tmp_path, mask, clean):

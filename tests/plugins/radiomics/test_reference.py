@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from nodulekit import InputError
+from nodulekit.imaging import NoduleOptions, read_nodule, read_scan
+from nodulekit.imaging.dicom_files import DicomFile, Frame, read_header
+from nodulekit.imaging.raster_files import read_raster
 from nodulekit_radiomics.names import CLASSES
-from nodulekit_radiomics.options import RadiomicsOptions
-from nodulekit_radiomics.reading.rasters import read_raster
-from nodulekit_radiomics.reading.sources import open_scan
 from tests.plugins.radiomics.helpers import values
 
 
@@ -94,10 +94,34 @@ def test_ibsi_digital_phantom(imaging):
 
 
 def mask_on_scan(ct, mask, segment=None):
-    scan, drawing = open_scan([ct], RadiomicsOptions(mask=mask, segment=segment))
-    patch, remarks = drawing.on(scan)
-    assert not remarks
-    return patch.pasted(scan.grid.box)
+    marked = read_nodule(ct, NoduleOptions(mask=mask, segment=segment))
+    assert not {"mask-resampled", "mask-of-another-series"} & {finding.code for finding in marked.findings}
+    return marked.mask.pasted(marked.scan.grid.box)
+
+
+@pytest.mark.parametrize(
+    ("path", "series", "shape", "voxels"),
+    [
+        (
+            "metaimage/3DCT_lung_baseline_small.mha",
+            None,
+            [64, 78, 57],
+            {(30, 40, 10): -877, (32, 39, 28): -921, (20, 50, 45): -942},
+        ),
+        ("dicomdir/DICOMDIR", "5", [5, 16, 16], {(0, 0, 0): -33, (2, 8, 8): 44, (4, 15, 15): -729}),
+    ],
+)
+def test_public_files_give_simpleitks_voxels(reference_data, path, series, shape, voxels):
+    scan = read_scan(reference_data / "data/formats" / path, series)
+    image = scan.read(scan.grid.box)
+    assert scan.grid.shape.tolist() == shape
+    assert {index: image[index] for index in voxels} == voxels
+
+
+def test_a_public_htj2k_image_gives_openjphs_pixels(reference_data):
+    file = DicomFile(reference_data / "data/formats/htj2k/HTJ2KLossless_08_RGB.dcm")
+    pixels = Frame(file, read_header(file), 0).pixels()
+    assert pixels[[160, 240, 300], [295, 320, 100]].tolist() == [[90, 38, 1], [168, 136, 79], [223, 214, 200]]
 
 
 def test_ibsi_rtstruct(imaging):

@@ -44,7 +44,6 @@ def test_a_scorer_repeats_its_settings_on_raw_files_and_one_bad_scan_costs_one_r
     (study / "params.yaml").write_text("setting: {binWidth: 40, resampledPixelSpacing: [1.5, 1.5, 1.5]}")
     assert cli("train", study, "-o", tmp_path / "model", "--no-validate", "--jobs", 1).code == 0
     card = (tmp_path / "model/scorer.json").read_text()
-    assert json.loads(card)["modalities"]["radiomics"]["options"]["mask_source"] == "drawn"
     assert str(simulated) not in card
     assert "params.yaml" not in card
 
@@ -61,16 +60,8 @@ def test_a_scorer_repeats_its_settings_on_raw_files_and_one_bad_scan_costs_one_r
     assert "a slice is missing" in scores.reason["N2"]
 
 
-@pytest.mark.parametrize(
-    ("clicked", "card", "flagged"),
-    [
-        (range(1), {"mask_source": "drawn", "clicks": True}, []),
-        (range(30, 40), {"mask_source": "drawn", "clicks": True}, []),
-        (range(0), {"mask_source": "drawn"}, ["N1"]),
-        (range(40), {"clicks": True}, ["N0"]),
-    ],
-)
-def test_the_card_names_every_kind_of_outline_and_another_kind_is_flagged(tmp_path, cli, clicked, card, flagged):
+@pytest.mark.parametrize(("clicked", "flagged"), [(range(25, 40), []), (range(0), ["N1"]), (range(40), ["N0"])])
+def test_a_kind_of_outline_that_the_study_lacked_is_flagged(tmp_path, cli, clicked, flagged):
     rows = []
     for n in range(40):
         image, mask = simulated_nodule(GRID, SAMPLES[n].signal, np.random.default_rng(n))
@@ -84,11 +75,15 @@ def test_the_card_names_every_kind_of_outline_and_another_kind_is_flagged(tmp_pa
 
     assert cli("train", study("old", rows, clicked), "-o", tmp_path / "model", "--no-validate", "--jobs", 1).code == 0
     written = (tmp_path / "model/scorer.json").read_text()
-    options = json.loads(written)["modalities"]["radiomics"]["options"]
-    assert {key: options[key] for key in options.keys() & {"mask_source", "clicks", "at", "mask"}} == card
+    assert not json.loads(written)["modalities"]["radiomics"]["options"].keys() & {
+        "mask_source",
+        "clicks",
+        "at",
+        "mask",
+    }
     assert str(tmp_path) not in written
     done = cli("score", tmp_path / "model/scorer.onnx", study("new", rows[:2], [1]))
-    assert [line[:2] for line in done.out.splitlines() if "sizes may differ" in line] == flagged
+    assert [line[:2] for line in done.out.splitlines() if "outline" in line] == flagged
 
 
 def test_a_pyradiomics_table_loses_its_paths_and_diagnostics(tmp_path):

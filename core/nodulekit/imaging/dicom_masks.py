@@ -1,29 +1,40 @@
 """DICOM segmentations (PS3.3 C.8.20) and RT structure sets (PS3.3 C.8.8.6)."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset
 
 from nodulekit.errors import InputError
-from nodulekit_radiomics.geometry import Array, Box, Grid
-from nodulekit_radiomics.reading.dicom_files import Frame, decimals, frames_of, plane_axes, read_header, text
-from nodulekit_radiomics.reading.dicom_series import SAME_PLACE_MM
-from nodulekit_radiomics.reading.drawing import ALIGNED, Drawing, choose_segment
-from nodulekit_radiomics.reading.scan import Scan, checked_grid, reading
+from nodulekit.imaging.dicom_files import (
+    DicomFile,
+    Frame,
+    decimals,
+    frames_of,
+    patient_of,
+    plane_axes,
+    read_header,
+    text,
+)
+from nodulekit.imaging.dicom_series import SAME_PLACE_MM
+from nodulekit.imaging.drawing import Drawing, choose_segment
+from nodulekit.imaging.geometry import ALIGNED, Array, Box, Grid
+from nodulekit.imaging.other_formats import kind_of
+from nodulekit.imaging.scan import Scan, checked_grid, reading
 
 
-def read_dicom_mask(path: Path, segment: str | None) -> Drawing:
-    dataset = read_header(path)
+def read_dicom_mask(file: DicomFile, segment: str | None) -> Drawing:
+    path, dataset = file.path, read_header(file)
     modality = None if dataset is None else text(dataset, "Modality")
     if dataset is None or modality not in ("SEG", "RTSTRUCT"):
+        kind = f"a DICOM {modality} image" if modality else kind_of(path)
         raise InputError(
-            f"{path}: is {f'a DICOM {modality} image and ' if modality else ''}not a mask; "
-            "give a DICOM SEG, an RTSTRUCT, a NIfTI file or an NRRD file"
+            f"{path}: is {f'{kind} and ' if kind else ''}not a mask that can be read; "
+            "give a DICOM SEG or RTSTRUCT, or a NIfTI, NRRD or MetaImage file"
         )
+    read = _read_segmentation if modality == "SEG" else _read_structures
     with reading(path, f"a DICOM {modality}"):
-        return (_read_segmentation if modality == "SEG" else _read_structures)(path, dataset, segment)
+        return read(file, dataset, segment)._replace(patient_id=patient_of(dataset))
 
 
 def _nested(dataset: Dataset, *keywords: str) -> Iterator[Dataset]:
@@ -36,14 +47,15 @@ def _segment_of(frame: Frame) -> int:
     return int(frame.group("SegmentIdentificationSequence").ReferencedSegmentNumber)
 
 
-def _read_segmentation(path: Path, dataset: Dataset, segment: str | None) -> Drawing:
+def _read_segmentation(file: DicomFile, dataset: Dataset, segment: str | None) -> Drawing:
+    path = file.path
     items = [item for item in dataset.SegmentSequence if item.SegmentNumber]  # 0 is a label map's background
     listing = [{"number": str(item.SegmentNumber), "name": item.get("SegmentLabel") or ""} for item in items]
     number = items[choose_segment(path, listing, segment)].SegmentNumber
     is_label_map = dataset.SegmentationType == "LABELMAP"
     half = (dataset.get("MaximumFractionalValue") or 1) / 2 if dataset.SegmentationType == "FRACTIONAL" else 1
     frames, planes = [], []
-    for frame in frames_of(path, dataset):
+    for frame in frames_of(file, dataset):
         if is_label_map or _segment_of(frame) == number:
             plane = frame.pixels() == number if is_label_map else frame.pixels() >= half
             if plane.any():
@@ -68,7 +80,7 @@ def _read_segmentation(path: Path, dataset: Dataset, segment: str | None) -> Dra
         of_scan = np.abs(scan.grid.steps @ normal).max()
         gaps = np.diff(np.sort(depths))
         closest = min(gaps[gaps > SAME_PLACE_MM], default=0)
-        guesses = [of_scan] if scan.series_uid in series else []
+        guesses = [of_scan] if scan.series_uids.intersection(series) else []
         for step in filter(None, [*guesses, declared, closest, thickness, of_scan]):
             slots = np.rint(depths / step).astype(int)
             if np.abs(depths / step - slots).max() <= 2 * ALIGNED:
@@ -93,7 +105,8 @@ def _read_segmentation(path: Path, dataset: Dataset, segment: str | None) -> Dra
     return Drawing(path, points, voxels, [*series, ""][0], text(dataset, "FrameOfReferenceUID"), frozenset(sources))
 
 
-def _read_structures(path: Path, dataset: Dataset, segment: str | None) -> Drawing:
+def _read_structures(file: DicomFile, dataset: Dataset, segment: str | None) -> Drawing:
+    path = file.path
     outlines = {
         int(item.ReferencedROINumber): [
             contour

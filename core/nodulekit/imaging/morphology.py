@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+from nodulekit.imaging.geometry import Array
 from nodulekit.jit import compiled
-from nodulekit_radiomics.geometry import Array
 
 _TOUCHING = np.ones((3, 3, 3), bool)
 

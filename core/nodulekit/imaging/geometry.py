@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 
+ALIGNED = 0.1  # of a voxel: two grids this close are one, and their headers are rounded
+
 
 class Box(NamedTuple):
     """The voxels from `start` up to, but without, `stop`."""
@@ -47,6 +49,8 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Grid:
+    """Where each voxel of an array lies in the patient."""
+
     shape: Array
     origin: Array  # the centre of the first voxel
     spacing: Array
@@ -66,20 +70,37 @@ class Grid:
         return Box(np.zeros(3, int), self.shape)
 
     def points(self, indices: ArrayLike) -> Array:
+        """The patient's (x, y, z) of each (slice, row, column)."""
         return np.asarray(self.origin + np.asarray(indices) @ self.steps)
 
     def indices(self, points: ArrayLike) -> Array:
+        """The (slice, row, column) of each point, with fractions."""
         return np.asarray((np.asarray(points) - self.origin) @ np.linalg.inv(self.steps))
 
     def cropped(self, box: Box) -> "Grid":
         return Grid(box.shape, self.points(box.start), self.spacing, self.directions)
 
+    def head_to_foot_axis(self) -> int:
+        return int(np.abs(self.directions[:, 2]).argmax())
+
+    def is_default(self) -> bool:
+        """Whether it has the 1 mm voxels from the origin that programs give to an array with no geometry."""
+        if np.abs(self.spacing - 1).max() > 1e-6:
+            return False
+        return bool(np.abs(self.points(self.box.corners())).max(axis=1).min() < 1e-6)
+
+    def places_voxels_like(self, other: "Grid") -> bool:
+        """Whether each index means the same point in both."""
+        corners = self.box.corners()
+        return bool(np.abs(other.indices(self.points(corners)) - corners).max() <= ALIGNED)
+
+    def covers_same(self, other: "Grid") -> bool:
+        """Whether both have the same voxels, in whatever order."""
+        own, others = Turn.to_axial(self).grid(self), Turn.to_axial(other).grid(other)
+        return np.array_equal(own.shape, others.shape) and own.places_voxels_like(others)
+
     def extent(self) -> str:
         return describe_extent(self.points(self.box.corners()))
-
-
-def describe_sizes(sizes: Array) -> str:
-    return " x ".join(f"{size:g}" for size in sizes[::-1])
 
 
 def describe_extent(points: Array) -> str:
@@ -110,13 +131,6 @@ class Patch(NamedTuple):
         canvas = np.zeros(box.shape, self.values.dtype)
         canvas[self.box.moved(-box.start).slices] = self.values
         return canvas
-
-
-def with_rim(mask: Array) -> Array:
-    """A mask with one empty voxel added on every side."""
-    padded = np.zeros([size + 2 for size in mask.shape], mask.dtype)
-    padded[1:-1, 1:-1, 1:-1] = mask
-    return padded
 
 
 class Turn(NamedTuple):
@@ -167,15 +181,3 @@ class Nodule(NamedTuple):
         start = np.where(turn.reversed, (self.grid.shape - box.stop)[turn.order], box.start[turn.order])
         mask = Patch(turn.array(self.mask.values), start)
         return Nodule(grid, mask, lambda box: turn.array(self.read(turn.box_before(box, grid))))
-
-    def in_common_form(self) -> "Nodule":
-        """The same whichever format held it: axial, placed in NIfTI's single precision, whole numbers as integers."""
-        grid, mask, read = self.axial()
-        origin, spacing = (part.astype(np.float32).astype(float) for part in (grid.origin, grid.spacing))
-        return Nodule(
-            Grid(grid.shape, origin, spacing, grid.directions), mask, lambda box: whole_as_integers(read(box))
-        )
-
-
-def whole_as_integers(values: Array) -> Array:
-    return values.astype(np.int32) if values.dtype.kind == "f" and (values == np.rint(values)).all() else values

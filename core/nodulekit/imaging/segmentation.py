@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from nodulekit.errors import InputError
-from nodulekit_radiomics.geometry import Array, Box, Grid, Patch, Turn
-from nodulekit_radiomics.morphology import distance_to, part_with
-from nodulekit_radiomics.reading.scan import Scan
-from nodulekit_radiomics.reading.sources import check_hounsfield
+from nodulekit.imaging.geometry import Array, Box, Grid, Patch, Turn
+from nodulekit.imaging.hounsfield import check_hounsfield
+from nodulekit.imaging.morphology import distance_to, part_with
+from nodulekit.imaging.scan import MARGIN_MM, Scan
+from nodulekit.schema.findings import Finding
 
 REACH_MM = 35.0
 _CLICK_MM = 2.5  # the tissue this near the click is taken for the nodule's
@@ -34,7 +35,7 @@ class Blob(NamedTuple):
     thickness: float  # the radius of the largest ball inside
 
 
-def segment_at(scan: Scan, point: ArrayLike) -> tuple[Patch, list[str]]:
+def segment_at(scan: Scan, point: ArrayLike) -> tuple[Patch, list[Finding]]:
     """The mask of the nodule at a point in patient space, and reasons to look at it."""
     click = f"{scan.path}: the click at {', '.join(f'{mm:g}' for mm in np.asarray(point))}"
     voxel = np.floor(scan.grid.indices(point) + 0.5)
@@ -44,7 +45,7 @@ def segment_at(scan: Scan, point: ArrayLike) -> tuple[Patch, list[str]]:
             "LPS; for RAS, as 3D Slicer shows, change the signs of X and Y"
         )
     clicked = Box(voxel.astype(int), voxel.astype(int) + 1)
-    scan.require(clicked)
+    scan.require(clicked, MARGIN_MM)
     box = clicked.grown(REACH_MM / scan.grid.spacing, scan.grid.shape)
     image = scan.read(box)
     check_hounsfield(scan, clicked, scan.read(clicked).clip(-1000))
@@ -65,12 +66,14 @@ def segment_at(scan: Scan, point: ArrayLike) -> tuple[Patch, list[str]]:
 
     found = Patch(turn.back(mask), box.start).trimmed()
     rim = ndimage.binary_dilation(mask, _IN_PLANE) & ~mask
-    doubts = {
-        "reaches the edge of the scan or of the search": (found.box.start == box.start) | (found.box.stop == box.stop),
-        "is over 35 mm across": found.box.shape * scan.grid.spacing > 35,
-        "lies broadly on the chest wall": np.array(wall[rim].mean() > 0.3),
-    }
-    return found, [f"the mask from the click {doubt}; check it" for doubt, holds in doubts.items() if holds.any()]
+    doubts = {}
+    if (found.box.start == box.start).any() or (found.box.stop == box.stop).any():
+        doubts["click-at-edge"] = "reaches the edge of the scan or of the search"
+    if (found.box.shape * scan.grid.spacing > 35).any():
+        doubts["click-too-wide"] = "is over 35 mm across"
+    if wall[rim].mean() > 0.3:
+        doubts["click-on-wall"] = "lies broadly on the chest wall"
+    return found, [scan.finding(code, f"the mask from the click {doubt}; check it") for code, doubt in doubts.items()]
 
 
 def _distances_from(index: Array, grid: Grid) -> Array:

@@ -1,4 +1,4 @@
-"""Masks in NIfTI and NRRD files, 3D Slicer's layered segmentations among them."""
+"""Masks in NIfTI, NRRD and MetaImage files, 3D Slicer's layered segmentations among them."""
 
 import re
 from pathlib import Path
@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nodulekit.errors import InputError
-from nodulekit_radiomics.geometry import Array, Box, Grid, Patch
-from nodulekit_radiomics.reading.drawing import Drawing, choose_segment
-from nodulekit_radiomics.reading.rasters import Raster, read_raster
-from nodulekit_radiomics.reading.scan import Scan
+from nodulekit.imaging.drawing import Drawing, choose_segment
+from nodulekit.imaging.geometry import Array, Box, Grid, Patch
+from nodulekit.imaging.rasters import Raster
+from nodulekit.imaging.scan import Scan
 
 
 class Label(NamedTuple):
@@ -19,9 +19,9 @@ class Label(NamedTuple):
     name: str
 
 
-def read_label_map(path: Path, segment: str | None, label: int | None = None, layer: int | None = None) -> Drawing:
+def read_label_map(raster: Raster, segment: str | None, label: int | None, layer: int | None) -> Drawing:
     """`label` and `layer` come from a parameter file, and count only when no `segment` is asked for."""
-    raster = read_raster(path)
+    path = raster.path
     layers = {at: drawn for at, stored in enumerate(raster.layers) if (drawn := _drawn_part(raster, stored))}
     names = _slicer_names(raster)
     labels = [
@@ -47,7 +47,7 @@ def read_label_map(path: Path, segment: str | None, label: int | None = None, la
     whole, grid = raster.grid, raster.grid.cropped(mask.box)
 
     def voxels(scan: Scan) -> tuple[Grid, Array]:
-        if _has_no_geometry(whole) and not _has_no_geometry(scan.grid) and {*whole.shape} == {*scan.grid.shape}:
+        if whole.is_default() and not scan.grid.is_default() and {*whole.shape} == {*scan.grid.shape}:
             raise InputError(
                 f"{path}: the mask has 1 mm voxels at the origin, as if saved without the geometry of "
                 f"{scan.path}; save it with the scan's affine"
@@ -55,10 +55,6 @@ def read_label_map(path: Path, segment: str | None, label: int | None = None, la
         return grid, mask.values
 
     return Drawing(path, grid.points(grid.box.corners()), voxels)
-
-
-def _has_no_geometry(grid: Grid) -> bool:
-    return not grid.origin.any() and bool((grid.spacing == 1).all())
 
 
 def _drawn_part(raster: Raster, stored: Array) -> Patch | None:

@@ -1,20 +1,34 @@
 """What every scan offers, whatever its format."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import JsonValue
 
 from nodulekit.errors import InputError
-from nodulekit_radiomics.geometry import Array, Box, Grid, describe_sizes
+from nodulekit.files import stem
+from nodulekit.imaging.geometry import Array, Box, Grid
+from nodulekit.schema.findings import Finding
 
 MAX_VOXELS = 1 << 30  # 1024 x 1024 x 1024
 MARGIN_MM = 30.0  # what lies this close to a nodule moves its filtered features
 SHEAR_TOLERANCE = 3e-3  # the cosine between two axes; rounded headers stay far below, and a tilt of 0.5° is 9e-3
+_RAW_BYTES = re.compile(r"\\x[0-9a-f]{2}|[^ -~]")
+
+
+class Protocol(NamedTuple):
+    """How a scan was acquired. None is unknown."""
+
+    slice_thickness_mm: float
+    contrast: bool | None = None
+    kernel: str | None = None
 
 
 class Scan(ABC):
@@ -22,27 +36,50 @@ class Scan(ABC):
 
     path: Path
     grid: Grid
-    series_uid: str | None = None
-    frame_uid: str | None = None
+    other_grid: Grid | None = None  # where the header gives a second position that disagrees
+    series_uids: frozenset[str] = frozenset()  # several, if an anonymiser gave each slice its own
+    frame_uids: frozenset[str] = frozenset()
+    patient_id: str = ""
+
+    @cached_property
+    def sample_id(self) -> str:
+        """The name of its file or folder."""
+        path = self.path.absolute()
+        return stem(path.parent if is_dicomdir(path) else path)
 
     @abstractmethod
     def read(self, box: Box) -> Array:
         """Hounsfield units."""
 
-    def require(self, box: Box) -> list[str]:
-        """Refuse a scan that is incomplete within the box or its margin, and remark on one that may be."""
-        return []
+    @abstractmethod
+    def require(self, box: Box, margin_mm: float) -> list[Finding]:
+        """Refuse a scan that is incomplete within the box or its margin, and give any doubts about it."""
 
+    @abstractmethod
+    def protocol(self, box: Box) -> Protocol:
+        """That of the slices in the box."""
+
+    @abstractmethod
     def source(self, box: Box) -> dict[str, JsonValue]:
-        """The DICOM objects that the box comes from."""
-        return {}
+        """What identifies the scan and its patient, and any DICOM objects that the box comes from."""
+
+    def finding(self, code: str, message: str, is_note: bool = False) -> Finding:
+        return Finding(self.sample_id, message, code=code, is_note=is_note)
+
+
+def is_dicomdir(path: Path) -> bool:
+    return path.name.upper() in ("DICOMDIR", "DICOMDIR.", "DICOMDIR;1", "DICOMDIR.;1") and path.is_file()
+
+
+def _described(sizes: Array) -> str:
+    return " x ".join(f"{size:g}" for size in sizes[::-1])
 
 
 def check_size(path: Path, shape: ArrayLike) -> None:
     sizes = np.asarray(shape, float)
     if sizes.prod() > MAX_VOXELS or sizes.min() < 1:
         raise InputError(
-            f"{path}: a volume of {describe_sizes(sizes)} voxels is "
+            f"{path}: a volume of {_described(sizes)} voxels is "
             + ("empty" if sizes.min() < 1 else f"too large (the limit is {MAX_VOXELS:,} voxels); crop it")
         )
 
@@ -53,7 +90,7 @@ def checked_grid(path: Path, shape: ArrayLike, origin: ArrayLike, steps: ArrayLi
     lengths = np.linalg.norm(np.asarray(steps), axis=1)
     if not (np.isfinite(origin).all() and (lengths > 0.01).all() and (lengths < 50).all()):
         raise InputError(
-            f"{path}: its position or its voxel spacing of {describe_sizes(lengths)} mm "
+            f"{path}: its position or its voxel spacing of {_described(lengths)} mm "
             "is not that of a CT; export it again, in millimetres"
         )
     grid = Grid.from_steps(shape, origin, steps)
@@ -77,4 +114,5 @@ def reading(path: Path, what: str) -> Iterator[None]:
         raise InputError(f"{path}: cannot be read: {error.strerror or error}") from None
     except Exception as error:
         cause = " ".join(str(error).split())
-        raise InputError(f"{path}: damaged, cut short or not {what} ({cause}); export it again") from None
+        detail = "" if _RAW_BYTES.search(cause) else f" ({cause[:300]})"
+        raise InputError(f"{path}: damaged, cut short or not {what}{detail}; export it again") from None

@@ -7,9 +7,11 @@ import numpy as np
 from pydantic import JsonValue
 
 from nodulekit.errors import InputError
-from nodulekit_radiomics.geometry import Array, Box
-from nodulekit_radiomics.reading.dicom_files import Frame, plane_axes, text
-from nodulekit_radiomics.reading.scan import MARGIN_MM, Scan, checked_grid, reading
+from nodulekit.imaging.dicom_files import Frame, patient_of, plane_axes, text
+from nodulekit.imaging.dicom_protocol import protocol_of
+from nodulekit.imaging.geometry import Array, Box
+from nodulekit.imaging.scan import Protocol, Scan, checked_grid, reading
+from nodulekit.schema.findings import Finding
 
 SAME_PLACE_MM = 0.02
 _OFF_GRID = 0.15  # of a voxel; positions are often rounded to a tenth of a millimetre
@@ -21,7 +23,8 @@ class Series(Scan):
     def __init__(self, path: Path, frames: list[Frame], damaged: Sequence[str] = ()) -> None:
         self.path, self._damaged = path, damaged
         first = frames[0].dataset
-        self.series_uid, self.frame_uid = text(first, "SeriesInstanceUID"), text(first, "FrameOfReferenceUID")
+        self.patient_id = patient_of(first)
+        self.series_uids, self.frame_uids = _uids(frames, "SeriesInstanceUID"), _uids(frames, "FrameOfReferenceUID")
         normal, in_plane = plane_axes(frames[0].plane())
         positions = np.array([frame.position() for frame in frames])
         order = np.argsort(positions @ normal, kind="stable")
@@ -49,19 +52,29 @@ class Series(Scan):
         self._decoded: dict[int, tuple[Array, float, float]] = {}
         self._rescaled = any(_rescale_of(frame) for frame in frames[:: max(len(frames) // 8, 1)])
 
-    def require(self, box: Box) -> list[str]:
-        near = box.grown(MARGIN_MM / self.grid.spacing, self.grid.shape)
+    def require(self, box: Box, margin_mm: float) -> list[Finding]:
+        near = box.grown(margin_mm / self.grid.spacing, self.grid.shape)
         for slot in range(near.start[0], near.stop[0]):
             if slot in self._uneven or slot not in self._frames:
                 fault = "the slice spacing is uneven" if slot in self._uneven else "a slice is missing"
                 raise InputError(
-                    f"{self.path}: {fault} at {self._where(slot)}, a gap within {MARGIN_MM:.0f} mm of the "
-                    f"nodule (slices are {self.grid.spacing[0]:.3g} mm apart elsewhere); export it again",
+                    f"{self.path}: {fault} at {self._where(slot)}, a gap near the nodule "
+                    f"(slices are {self.grid.spacing[0]:.3g} mm apart elsewhere); export it again",
                     *self._damaged[:3],
                 )
+        findings = []
         if self._damaged and (near.start[0] == 0 or near.stop[0] == self.grid.shape[0]):  # a lost end leaves no gap
-            return [f"the scan ends near the nodule, and slices may be lost: {self._damaged[0]}"]
-        return []
+            doubt = f"the scan ends near the nodule, and slices may be lost: {self._damaged[0]}"
+            findings.append(self.finding("slices-may-be-lost", doubt))
+        if len(self.series_uids) > 1:
+            remark = "each slice has its own series UID, as some anonymisers leave them; they were read as one series"
+            findings.append(self.finding("series-rejoined", remark, is_note=True))
+        return findings
+
+    def protocol(self, box: Box) -> Protocol:
+        middle = self._frames[int(box.start[0] + box.stop[0]) // 2][0]
+        with reading(middle.file.path, "a CT slice"):
+            return protocol_of(middle, float(self.grid.spacing[0]))
 
     def read(self, box: Box) -> Array:
         # Past the margin that `require` guards, the nearest slice stands in for a missing one.
@@ -75,13 +88,17 @@ class Series(Scan):
 
     def source(self, box: Box) -> dict[str, JsonValue]:
         frames = [self._frames[slot][0] for slot in range(box.start[0], box.stop[0])]
+        specimen: dict[str, JsonValue] = {"names": [self.patient_id] if self.patient_id else []}
+        if self.series_uids:
+            specimen["id"] = min(self.series_uids)
         return {
+            "specimen": specimen,
             "study_uid": text(frames[0].dataset, "StudyInstanceUID"),
-            "series_uid": self.series_uid,
-            "frame_of_reference_uid": self.frame_uid,
+            "series_uid": text(frames[0].dataset, "SeriesInstanceUID"),
+            "frame_of_reference_uid": text(frames[0].dataset, "FrameOfReferenceUID"),
             "slices": [
                 {
-                    "path": str(frame.path.resolve()),
+                    **frame.file.location(),
                     "sop_class_uid": text(frame.dataset, "SOPClassUID"),
                     "sop_instance_uid": text(frame.dataset, "SOPInstanceUID"),
                     "frame": frame.number + 1 if "NumberOfFrames" in frame.dataset else None,
@@ -93,19 +110,19 @@ class Series(Scan):
     def _decode(self, slot: int) -> tuple[Array, float, float]:
         if slot not in self._decoded:
             frame, *copies = self._frames[slot]
-            with reading(frame.path, "a CT slice"):
+            with reading(frame.file.path, "a CT slice"):
                 pixels, rescale = frame.pixels(), _rescale_of(frame)
             if pixels.shape != tuple(self.grid.shape[1:]):
-                raise InputError(f"{frame.path}: differs from its series in size or colour; export it again")
+                raise InputError(f"{frame.file.path}: differs from its series in size or colour; export it again")
             if not rescale and self._rescaled:
                 raise InputError(
-                    f"{frame.path}: lacks the RescaleSlope and RescaleIntercept that other slices have, so "
+                    f"{frame.file.path}: lacks the RescaleSlope and RescaleIntercept that other slices have, so "
                     "its Hounsfield units are unknown; export the series again"
                 )
             for copy in copies:
                 if _rescale_of(copy) != rescale or not np.array_equal(copy.pixels(), pixels):
                     raise InputError(
-                        f"{self.path}: {frame.path.name} and {copy.path.name} are different images at the "
+                        f"{self.path}: {frame.file.path.name} and {copy.file.path.name} are different images at the "
                         f"same position ({self._where(slot)}); remove the duplicate, or keep one acquisition"
                     )
             self._decoded[slot] = (pixels, *(rescale or (1.0, 0.0)))
@@ -114,6 +131,10 @@ class Series(Scan):
     def _where(self, slot: int) -> str:
         axis = int(np.abs(self.grid.directions[0]).argmax())
         return f"{'xyz'[axis]} = {self.grid.points([slot, 0, 0])[axis]:.1f} mm"
+
+
+def _uids(frames: list[Frame], keyword: str) -> frozenset[str]:
+    return frozenset(text(frame.dataset, keyword) for frame in frames) - {""}
 
 
 def _rescale_of(frame: Frame) -> tuple[float, float] | None:

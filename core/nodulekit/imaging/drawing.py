@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nodulekit.errors import InputError
-from nodulekit_radiomics.geometry import Array, Box, Grid, Patch, describe_extent
-from nodulekit_radiomics.reading.scan import Scan
-
-ALIGNED = 0.1  # of a voxel: a mask this close to the scan's grid was drawn on it, and its header is rounded
+from nodulekit.imaging.geometry import ALIGNED, Array, Box, Grid, Patch, describe_extent
+from nodulekit.imaging.scan import Scan
+from nodulekit.schema.findings import Finding
 
 
 class Drawing(NamedTuple):
@@ -20,14 +19,21 @@ class Drawing(NamedTuple):
     series_uid: str = ""
     frame_uid: str = ""
     instance_uids: frozenset[str] = frozenset()
+    patient_id: str = ""
 
-    def on(self, scan: Scan) -> tuple[Patch, list[str]]:
-        """The mask on the scan's grid, and remarks on how it got there."""
-        remarks = []
-        if self.frame_uid and scan.frame_uid and self.frame_uid != scan.frame_uid:
+    def on(self, scan: Scan) -> tuple[Patch, list[Finding]]:
+        """The mask on the scan's grid, and doubts about how it got there."""
+        findings = []
+        if self.patient_id and scan.patient_id and self.patient_id.casefold() != scan.patient_id.casefold():
+            raise InputError(
+                f"{self.path}: the mask names another patient (PatientID) than the scan {scan.path}; "
+                "give this scan's own mask, or anonymise both alike"
+            )
+        if self.frame_uid and scan.frame_uids and self.frame_uid not in scan.frame_uids:
             raise self._misplaced(scan, "belongs to another frame of reference than")
-        if self.series_uid and scan.series_uid and self.series_uid != scan.series_uid:
-            remarks.append("the mask was drawn on another series of the same examination")
+        if self.series_uid and scan.series_uids and self.series_uid not in scan.series_uids:
+            doubt = "the mask was drawn on another series of the same examination"
+            findings.append(scan.finding("mask-of-another-series", doubt))
         reached = scan.grid.indices(self.points)
         if (reached < -0.5 - ALIGNED).any() or (reached > scan.grid.shape - 0.5 + ALIGNED).any():
             raise self._misplaced(scan, "lies partly or wholly outside")
@@ -36,8 +42,9 @@ class Drawing(NamedTuple):
         if not mask.values.any():
             raise InputError(f"{self.path}: the mask covers no voxel's centre; outline the whole nodule")
         if moved:
-            remarks.append("the mask is on another grid than the scan, and was resampled to the nearest voxel")
-        return mask.trimmed(), remarks
+            doubt = "the mask is on another grid than the scan, and was resampled to the nearest voxel"
+            findings.append(scan.finding("mask-resampled", doubt))
+        return mask.trimmed(), findings
 
     def _misplaced(self, scan: Scan, fault: str) -> InputError:
         return InputError(

@@ -1,28 +1,36 @@
 """Finds the CT series, and any mask, among the files that a hospital exports."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Container, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from pydicom.uid import CTImageStorage
 
 from nodulekit.errors import InputError, listed
-from nodulekit_radiomics.reading.dicom_files import (
+from nodulekit.imaging.dicom_files import (
+    DicomFile,
     Frame,
     decimals,
-    files_in,
     frames_of,
     plane_axes,
     read_header,
     text,
 )
-from nodulekit_radiomics.reading.dicom_series import SAME_PLACE_MM, Series
-from nodulekit_radiomics.reading.drawing import Drawing
-from nodulekit_radiomics.reading.scan import reading
+from nodulekit.imaging.dicom_media import files_of
+from nodulekit.imaging.dicom_series import SAME_PLACE_MM, Series
+from nodulekit.imaging.drawing import Drawing
+from nodulekit.imaging.other_formats import kind_of
+from nodulekit.imaging.scan import reading
 
 MASK_MODALITIES = ("SEG", "RTSTRUCT")
+# What the slices of one series still share when each has been given UIDs of its own.
+_SERIES_TRAITS = ("PatientID", "StudyDate", "SeriesNumber", "SeriesDescription", "ConvolutionKernel", "SliceThickness")
+_FEWEST_TO_REJOIN = 3
+
+Planes = dict[tuple[str, tuple[str, str]], list[Frame]]
+"""Frames by their series, orientation and pixel spacing."""
 
 
 class Stack(NamedTuple):
@@ -33,6 +41,9 @@ class Stack(NamedTuple):
 
     def value(self, keyword: str) -> str:
         return text(self.frames[0].dataset, keyword)
+
+    def has(self, keyword: str, values: Container[str]) -> bool:
+        return any(text(frame.dataset, keyword) in values for frame in self.frames)
 
     def names(self) -> list[str]:
         """What the `series` option may call it."""
@@ -49,58 +60,66 @@ class Stack(NamedTuple):
 class DicomFolder:
     def __init__(self, paths: Sequence[Path]) -> None:
         self.path = paths[0] if len(paths) == 1 else paths[0].parent
-        self.masks: list[Path] = []
+        self.masks: list[DicomFile] = []
         self._damaged: list[str] = []
         self._others: set[str] = set()
-        planes: dict[tuple[str, tuple[str, str]], list[Frame]] = {}
+        planes: Planes = {}
         with reading(self.path, "a folder"):
-            files = list(files_in(paths))
-        for path in files:
+            files = list(files_of(paths))
+        for file in files:
             try:
-                with reading(path, "DICOM"):
-                    for frame in self._ct_frames(path):
+                with reading(file.path, "DICOM"):
+                    for frame in self._ct_frames(file):
                         planes.setdefault((text(frame.dataset, "SeriesInstanceUID"), frame.plane()), []).append(frame)
             except InputError as error:  # a slice lost in this way shows as a gap
                 self._damaged.append(str(error))
         with reading(self.path, "a DICOM series"):
-            self._stacks = [stack for frames in _parallel(planes) for stack in _acquisitions(frames)]
+            self._stacks = [stack for frames in _parallel(_rejoined(planes)) for stack in _acquisitions(frames)]
 
-    def _ct_frames(self, path: Path) -> list[Frame]:
-        dataset = read_header(path)
+    def _ct_frames(self, file: DicomFile) -> list[Frame]:
+        dataset = read_header(file)
         if dataset is None:
+            self._others.add(kind_of(file.path))
             return []
         modality = text(dataset, "Modality")
         if modality in MASK_MODALITIES:
-            self.masks.append(path)
-        if dataset.file_meta.get("MediaStorageSOPClassUID") == CTImageStorage and "PixelData" not in dataset:
-            raise InputError(f"{path}: damaged or cut short, as it has no pixels")
+            self.masks.append(file)
         if modality not in ("CT", "") or "LOCALIZER" in text(dataset, "ImageType"):
             self._others.add("scout" if modality == "CT" else modality)
             return []
-        frames = frames_of(path, dataset)
+        frames = frames_of(file, dataset)
         return [frame for frame in frames if all(frame.plane()) and len(frame.position()) == 3]
+
+    def only_mask(self) -> DicomFile:
+        if len(self.masks) != 1:
+            names = listed(mask.path.name for mask in self.masks)
+            found = f"several masks ({names})" if self.masks else "no DICOM SEG or RTSTRUCT"
+            raise InputError(f"{self.path}: holds {found}; set `mask` to one file")
+        return self.masks[0]
 
     def series(self, asked: str | None, drawing: Drawing | None) -> Series:
         """The series that is asked for, else the one that the mask names, else the only one."""
         stacks = [stack for stack in self._stacks if len(stack.frames) > 1] or self._stacks
         if not stacks:
-            found = f", only {listed(sorted(self._others))}" if self._others else ""
+            others = sorted(self._others - {""})
+            found = f", only {listed(others)}" if others else ""
             raise InputError(
                 *self._damaged[:3],
-                f"{self.path}: holds no DICOM CT slices with a position{found}; give a CT series' folder, "
-                "a NIfTI file or an NRRD file",
+                f"{self.path}: holds no DICOM CT slices with a position{found}; name a CT series' folder, ZIP archive "
+                "or DICOMDIR, or a NIfTI, NRRD or MetaImage file",
+            )
+        if len(stacks) >= _FEWEST_TO_REJOIN and all(len(stack.frames) == 1 for stack in stacks):
+            raise InputError(
+                f"{self.path}: each of its {len(stacks)} slices is a series of its own, as when an anonymiser has "
+                "split one; anonymise all of a series' files in one run"
             )
         chosen = stacks
         if asked is not None:
             chosen = [stack for stack in stacks if asked in stack.names()]
         elif drawing:
-            chosen = [stack for stack in stacks if stack.value("SeriesInstanceUID") == drawing.series_uid] or stacks
+            chosen = [stack for stack in stacks if stack.has("SeriesInstanceUID", {drawing.series_uid})] or stacks
         if drawing and len(chosen) > 1:
-            chosen = [
-                stack
-                for stack in chosen
-                if any(text(frame.dataset, "SOPInstanceUID") in drawing.instance_uids for frame in stack.frames)
-            ] or chosen
+            chosen = [stack for stack in chosen if stack.has("SOPInstanceUID", drawing.instance_uids)] or chosen
         if len(chosen) != 1:
             fault = f"holds {len(chosen)} CT series or acquisitions" if chosen else f"has no series {asked!r}"
             choices = "; ".join(stack.describe() for stack in (chosen or stacks)[:20])
@@ -109,7 +128,27 @@ class DicomFolder:
             return Series(self.path, chosen[0].frames, self._damaged)
 
 
-def _parallel(planes: dict[tuple[str, tuple[str, str]], list[Frame]]) -> list[list[Frame]]:
+def _rejoined(planes: Planes) -> Planes:
+    """Join the series of one slice each that differ only in their UIDs and position."""
+    sizes = Counter(series for (series, _), frames in planes.items() for _ in frames)
+    alike: dict[tuple[str, ...], list[tuple[str, Frame]]] = {}
+    for (series, _), frames in planes.items():
+        if sizes[series] == 1:
+            traits = tuple(text(frames[0].dataset, keyword) for keyword in _SERIES_TRAITS)
+            alike.setdefault(traits, []).append((series, frames[0]))
+    joined_to = {
+        series: group[0][0]
+        for group in alike.values()
+        if len({tuple(frame.position()) for _, frame in group}) >= _FEWEST_TO_REJOIN
+        for series, _ in group
+    }
+    joined: Planes = {}
+    for (series, plane), frames in planes.items():
+        joined.setdefault((joined_to.get(series, series), plane), []).extend(frames)
+    return joined
+
+
+def _parallel(planes: Planes) -> list[list[Frame]]:
     """Join the frames of a series whose orientation and pixel spacing differ only by rounding."""
     groups: list[tuple[str, list[float], list[Frame]]] = []
     for (series, plane), frames in planes.items():

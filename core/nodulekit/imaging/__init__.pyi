@@ -1,0 +1,15 @@
+from .cube import Cube as Cube
+from .cube import read_cube as read_cube
+from .geometry import Array as Array
+from .geometry import Box as Box
+from .geometry import Grid as Grid
+from .geometry import Nodule as Nodule
+from .geometry import Patch as Patch
+from .marking import MarkedScan as MarkedScan
+from .marking import read_nodule as read_nodule
+from .marking import read_scan as read_scan
+from .morphology import distance_to as distance_to
+from .morphology import largest_part as largest_part
+from .options import NoduleOptions as NoduleOptions
+from .raster_files import write_raster as write_raster
+from .scan import Scan as Scan
