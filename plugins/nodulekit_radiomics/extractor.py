@@ -33,7 +33,7 @@ def extract(files: Sequence[Path], options: RadiomicsOptions) -> Features:
     wanted = wanted_columns()
     wanted_names = None if wanted is None else tuple(column.name for column in wanted)
     marked = read_nodule(files, options)
-    nodule, findings, notes = marked.nodule, list(marked.findings), []
+    nodule, findings = marked.nodule, list(marked.findings)
     engine, columns = _plan(parameters.model_dump_json(exclude_unset=True), like_pyradiomics, wanted_names)
     values = np.empty(0)
     try:
@@ -43,10 +43,9 @@ def extract(files: Sequence[Path], options: RadiomicsOptions) -> Features:
             findings += [Finding(marked.scan.sample_id, gap.cause, gap.column, code=gap.code) for gap in gaps]
     except Unmeasurable as error:
         raise InputError(f"{marked.mask_path or marked.scan.path}: {error}") from None
+    features = replace(marked, findings=findings).as_features(columns, np.concatenate([values, measure(nodule)]))
     if engine and like_pyradiomics and not options.as_stored and has_other_form(nodule):
-        notes.append(_CONVERTED)
-    features = marked.as_features(columns, np.concatenate([values, measure(nodule)]))
-    features = replace(features, findings=findings, notes=notes)
+        features = replace(features, notes=[_CONVERTED])
     has_older_card = wanted_names is not None and "outline" not in wanted_names
     return _checked_against_older_card(features, marked, options) if has_older_card else features
 

@@ -1,17 +1,20 @@
 """Radiomics: speed beside PyRadiomics, pyradix and pictologics, and the one-click masks' overlap.
 
-    python -m tests.benchmarks.bench_radiomics [nodules] [volume] [assemble] [click] [study]
+    python -m tests.benchmarks.bench_radiomics [nodules] [volume] [readers] [assemble] [click] [study]
 
 `click` and `study` measure accuracy, and run only when named.
 Each contender runs in an interpreter of its own, which imports this module too: so the imports are local.
 """
 
 import csv
+import io
 import json
 import sys
 import tempfile
 import time
+import zipfile
 import zlib
+from functools import partial
 from pathlib import Path
 
 from tests.benchmarks.harness import NODULEKIT, cpu_time, peer_python, python_3_12, reference_data, run, show
@@ -116,15 +119,14 @@ def write_volume(folder):
     """The 18 whole slices of the DICOM case, repeated back and forth to 300 of 1.25 mm, in four formats."""
     import numpy as np
 
-    from nodulekit.imaging.geometry import Grid
-    from nodulekit.imaging.dicom_folder import DicomFolder
-    from nodulekit.imaging.raster_files import read_raster, write_raster
+    from nodulekit.imaging import Grid, read_scan, write_raster
     from nodulekit_radiomics.simulator import ct_slices
 
     folder = Path(folder)
-    scan = DicomFolder([IMAGING / "lidc_0001_dicom/ct"]).series(None, None)
+    scan = read_scan(IMAGING / "lidc_0001_dicom/ct")
     image = np.pad(scan.read(scan.grid.box).astype(np.int16), [(141, 141), (0, 0), (0, 0)], "reflect")
-    mask = np.pad(read_raster(IMAGING / "lidc_0001_dicom/mask.nrrd").layers[0], [(141, 141), (0, 0), (0, 0)])
+    drawn = read_scan(IMAGING / "lidc_0001_dicom/mask.nrrd")
+    mask = np.pad(drawn.read(drawn.grid.box), [(141, 141), (0, 0), (0, 0)])
     grid = Grid.from_steps(image.shape, [-166, -171.75, -400], scan.grid.steps * [[0.5], [1], [1]])
     for suffix in (".nii", ".nii.gz", ".nrrd"):
         write_raster(folder / f"ct{suffix}", grid, image)
@@ -152,6 +154,83 @@ def volume(scratch):
     for params, how in (("", "our defaults"), (NATIVE, "native grid, no crop")):
         (own,), peak = timed("ours", params, pairs[-1:])
         show(f"512x512x300 DICOM, {how}, {peak:.0f} MB", own)
+
+
+def write_formats(folder):
+    """In the peers' interpreter: the first 100 slices of `write_volume`'s series, in each further format."""
+    import imagecodecs
+    import pydicom
+    import SimpleITK
+    from pydicom.fileset import FileSet
+
+    folder, disc = Path(folder), FileSet()
+    image = SimpleITK.ReadImage(folder / "ct.nii")[:, :, :100]
+    SimpleITK.WriteImage(image, folder / "ct.mhd")
+    SimpleITK.WriteImage(image, folder / "ct.mha", useCompression=True)
+    (folder / "htj2k").mkdir()
+    with zipfile.ZipFile(folder / "ct.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in (folder / f"ct/{number}.dcm" for number in range(1, 101)):
+            archive.write(path, path.name)
+            dataset = pydicom.dcmread(path)
+            dataset.StudyDate, dataset.StudyTime, dataset.StudyID = "20250101", "1200", "1"
+            disc.add(dataset)
+            dataset.PixelData = pydicom.encaps.encapsulate([imagecodecs.htj2k_encode(dataset.pixel_array)])
+            dataset["PixelData"].VR, dataset.file_meta.TransferSyntaxUID = "OB", pydicom.uid.HTJ2KLossless
+            dataset.save_as(folder / "htj2k" / path.name)
+    disc.write(folder / "disc")
+
+
+def read_ours(path):
+    from nodulekit.imaging import read_scan
+
+    scan = read_scan(path)
+    return scan.read(scan.grid.box).copy()  # a mapped file is not read until it is used
+
+
+def read_usual(path):
+    import numpy as np
+    import pydicom
+    import SimpleITK
+    from pydicom.fileset import FileSet
+
+    if path.suffix in (".mha", ".mhd"):
+        return SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(path))
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            slices = [pydicom.dcmread(io.BytesIO(archive.read(name))) for name in archive.namelist()]
+    elif path.name == "DICOMDIR":
+        slices = [instance.load() for instance in FileSet(path)]
+    else:
+        slices = [pydicom.dcmread(file) for file in path.iterdir()]
+    slices.sort(key=lambda one: float(one.ImagePositionPatient[2]))
+    return np.array([pydicom.pixels.apply_rescale(one.pixel_array, one) for one in slices])
+
+
+def time_readers(reader, *paths):
+    """In the reader's interpreter: for each path, the CPU seconds to read every voxel, and their sum."""
+    read = globals()[reader]
+    print(json.dumps([[cpu_time(partial(read, Path(path))), float(read(Path(path)).sum())] for path in paths]))
+
+
+def readers(scratch):
+    peers = peer_python("ct-readers", "SimpleITK", "pydicom", "pylibjpeg", "pylibjpeg-openjpeg", "imagecodecs")
+    run(sys.executable, "-m", __spec__.name, "write_volume", scratch)
+    run(peers, "-m", __spec__.name, "write_formats", scratch)
+    formats = {
+        "ct.mhd": ("MetaImage", "SimpleITK"),
+        "ct.mha": ("compressed MetaImage", "SimpleITK"),
+        "ct.zip": ("zipped DICOM", "pydicom"),
+        "disc/DICOMDIR": ("DICOMDIR", "pydicom"),
+        "htj2k": ("HTJ2K DICOM", "pydicom"),
+    }
+    paths = [scratch / name for name in formats]
+    mine, theirs = (
+        json.loads(run(python, "-m", __spec__.name, "time_readers", reader, *paths).stdout)
+        for python, reader in ((sys.executable, "read_ours"), (peers, "read_usual"))
+    )
+    for (name, peer), (own, own_sum), (other, other_sum) in zip(formats.values(), mine, theirs, strict=True):
+        assert own_sum == other_sum, name
+        show(f"Read 512x512x100 {name}", own, peer, other, "0.5")
 
 
 def write_study(folder, rows, options):
@@ -182,9 +261,10 @@ def click(scratch):
 
     from nodulekit import InputError
     from nodulekit.imaging.geometry import Nodule, Patch
-    from nodulekit_radiomics.measures import NODULE_TYPES, measure
     from nodulekit.imaging.raster_files import read_raster
     from nodulekit.imaging.segmentation import segment_at
+    from nodulekit_radiomics.measure_columns import NODULE_TYPES
+    from nodulekit_radiomics.measures import measure
 
     rng, dice, types = np.random.default_rng(0), {"the centre": [], "a random voxel": []}, np.zeros((3, 3), int)
     rows, start = lidc(held_out=True), time.process_time()
@@ -227,9 +307,9 @@ def study(scratch):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] in (["serve"], ["write_volume"]):
+    if sys.argv[1:2] in (["serve"], ["write_volume"], ["write_formats"], ["time_readers"]):
         globals()[sys.argv[1]](*sys.argv[2:])
     else:
-        for part in sys.argv[1:] or ["nodules", "volume", "assemble"]:
+        for part in sys.argv[1:] or ["nodules", "volume", "readers", "assemble"]:
             with tempfile.TemporaryDirectory() as folder:
                 globals()[part](Path(folder))

@@ -61,20 +61,26 @@ class MarkedScan:
 
     def as_features(self, columns: Sequence[Feature], values: ArrayLike) -> Features:
         """An extractor's result: one value for each column, with the scan's findings, conditions and attachments."""
-        sample_id, protocol = self.scan.sample_id, self.scan.protocol(self.mask.box)
-        features = Features(
+        sample_id = self.scan.sample_id
+        return Features(
             [sample_id],
             tuple(columns),
             np.asarray(values, float).reshape(1, -1),
             findings=list(self.findings),
             attachments={sample_id: {**self.scan.source(self.mask.box), "mask": self._packed_mask()}},
+            conditions=self._conditions(),
         )
+
+    def _conditions(self) -> Features | None:
+        protocol = self.scan.protocol(self.mask.box)
         return (
-            features.with_condition(_SLICE_THICKNESS, [round(protocol.slice_thickness_mm, 3)])
+            Features([self.scan.sample_id], (), np.empty((1, 0)))
+            .with_condition(_SLICE_THICKNESS, [round(protocol.slice_thickness_mm, 3)])
             .with_condition(_CONTRAST, [protocol.contrast])
             .with_condition(_KERNEL, [protocol.kernel])
             .with_condition(_OUTLINE, [self.outline])
             .with_condition(_MASK_SOURCE, [self.mask_source])
+            .conditions
         )
 
     def _packed_mask(self) -> dict[str, JsonValue]:
