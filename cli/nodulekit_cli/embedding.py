@@ -17,7 +17,12 @@ def export(
     scorer: ScorerArgument, out: Annotated[Path, typer.Option("--out", "-o", help="The folder to write.")]
 ) -> None:
     """Write the vendor kit: the scorer, its card, schemas, test vectors and checksums."""
-    tell([f"wrote {', '.join(file.name for file in nodulekit.export_kit(scorer, out))} in {out}"])
+    from nodulekit.export.readable_card import RETRAIN
+
+    loaded = nodulekit.Scorer(scorer)
+    tell([f"wrote {', '.join(file.name for file in nodulekit.export_kit(loaded, out))} in {out}"])
+    if loaded.card.flags_can_be_low:
+        tell([RETRAIN], "warning: ")
 
 
 @app.command()

@@ -72,6 +72,7 @@ class Queue:
 
 def create_app(scorer: nodulekit.Scorer, token: str | None = None, names: Sequence[str] = ()) -> FastAPI:
     """`names` are those that a Host header may have, beside loopback and the address that was connected to."""
+    scorer.require_sound_runtime()
     sample: Any = sample_type(scorer.card)
     one, many = TypeAdapter(sample), TypeAdapter(Annotated[list[sample], Field(min_length=1, max_length=MAX_BATCH)])
     results, queue = TypeAdapter(list[nodulekit.Result]), Queue(scorer)
@@ -139,7 +140,7 @@ async def _reject(request: Request, error: Exception) -> Response:
     if not isinstance(error, ValidationError):
         return problem(422, [("body", str(error))])
     faults = error.errors(include_url=False, include_input=False, include_context=False)[:_MOST_PROBLEMS]
-    unknown = "this scorer has no such field; /card lists its modalities and features"
+    unknown = "this scorer has no such field; /card lists its modalities, features and conditions"
     return problem(
         413 if faults[0]["type"] == "too_long" else 422,
         [

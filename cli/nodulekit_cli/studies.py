@@ -14,6 +14,8 @@ from nodulekit_cli.validation import summarise
 
 app = typer.Typer()
 
+_MOST_SHOWN = 20
+
 
 @app.command()
 def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("demo"), jobs: Jobs = None) -> None:
@@ -58,16 +60,21 @@ def extract(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
     settings: Settings = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="A .csv or .h5ad file; else CSV on stdout.")] = None,
+    scorer: Annotated[
+        str | None, typer.Option("--scorer", metavar="SCORER", help="Extract with the settings of this scorer.")
+    ] = None,
     jobs: Jobs = None,
 ) -> None:
     """Extract one modality's features from files."""
     keep_inputs(out, *files)
-    features = nodulekit.extract(modality, files, parse_settings(settings), jobs)
+    features = nodulekit.extract(modality, files, parse_settings(settings), jobs, scorer)
     nodulekit.write_features(features, out or sys.stdout.buffer)
     tell(features.notes, "note: ")
-    for refuses, prefix in ((False, "flagged: "), (True, "refused: ")):
-        found = dict.fromkeys(f"{f.sample_id}: {f.message}" for f in features.findings if f.refuses == refuses)
-        tell([*list(found)[:20], *([f"and {len(found) - 20} more"] * (len(found) > 20))], prefix)
+    for severity, prefix in (("note", "note: "), ("flag", "flagged: "), ("refusal", "refused: ")):
+        found = list(dict.fromkeys(f"{f.sample_id}: {f.text}" for f in features.findings if f.severity == severity))
+        tell(found[:_MOST_SHOWN], prefix)
+        if len(found) > _MOST_SHOWN:
+            tell([f"and {len(found) - _MOST_SHOWN} more"], prefix)
     raise typer.Exit(FINDINGS if any(finding.refuses for finding in features.findings) else 0)
 
 

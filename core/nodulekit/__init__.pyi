@@ -1,7 +1,6 @@
 from . import stats as stats
 from .cohort.assemble import assemble as assemble
 from .cohort.cohort import Cohort as Cohort
-from .cohort.extraction import extract as extract
 from .cohort.extraction import read_once as read_once
 from .cohort.study_file import init as init
 from .errors import InputError as InputError
@@ -44,6 +43,7 @@ from .workflows.demo import run_demo as run_demo
 from .workflows.demo import simulate_study as simulate_study
 from .workflows.evaluate import Evaluated as Evaluated
 from .workflows.evaluate import evaluate as evaluate
+from .workflows.extract import extract as extract
 from .workflows.train import check as check
 from .workflows.train import train as train
 from .workflows.trained import Trained as Trained

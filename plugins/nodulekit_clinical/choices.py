@@ -2,17 +2,20 @@
 
 import re
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from nodulekit import Feature
+from nodulekit import Feature, wanted_columns
 from nodulekit.errors import listed
 from nodulekit.tables import MISSING, Table, parse_numbers
-from nodulekit.vocabulary import Header, spelling_key, text_key
+from nodulekit.vocabulary import Header, name_key, spelling_key, text_key
 from nodulekit.vocabulary.measurements import Column, row_faults
 from nodulekit_clinical.variables import NO, UNKNOWN, YES, Choice
 
 _LEGEND = re.compile(r"(\w+)\s*=\s*([^=,;/]+?)(?=\s*(?:[,;/]|$|\s\w+\s*=))")
+_DASHES = ("-", "\N{MINUS SIGN}")
+_DASH_IS_NO = "dash_is_no"
 
 
 @cache
@@ -50,51 +53,81 @@ def _meanings(choice: Choice, header: Header, binary_smoking: bool) -> dict[str,
 def read_choice(table: Table, name: str, header: Header, for_formula: bool) -> tuple[Column | None, str | None]:
     """The column, or None if it should stay as it is; and a note on the values that we do not know.
 
-    A study can learn from such values, so they are kept. A formula cannot, so their rows are refused.
+    A study can learn from such values, so they are kept. A formula cannot, nor a scorer that was trained on yes and
+    no, so their rows are refused. A scorer's column means what it meant in training, whatever its other rows hold.
     """
     choice = header.variable
     assert isinstance(choice, Choice)
+    wanted = wanted_columns() or ()
+    trained = None if for_formula else next((column for column in wanted if column.concept == choice.name), None)
+    if trained is None and any(not c.concept and name_key(c.name) == name_key(name) for c in wanted):
+        return None, None
     codes, texts = table.codes(name)
-    if choice.is_yes_no and "+" in texts:  # only beside a plus does a dash mean no, and not missing
-        texts = [{"+": "yes", "-": "no", "\N{MINUS SIGN}": "no"}.get(text, text) for text in texts]
-    keys = [None if text_key(text) in MISSING else _cell_key(text) for text in texts]
-    keys = [None if key in _keys(UNKNOWN) else key for key in keys]
+    has_signs = choice.is_yes_no and "+" in texts  # only beside a plus does a dash mean no, and not missing
+    dash_is_no = bool(trained.annotations.get(_DASH_IS_NO)) if trained else has_signs
+    keys = _cell_keys(texts, choice.is_yes_no, dash_is_no)
     # Smoking is also coded 0/1/2. Read as never/ever, one patient's 1 would not match the table trained on.
-    binary_smoking = for_formula and choice.name == "smoking"
-    meanings = _meanings(choice, header, binary_smoking)
+    meanings = _meanings(choice, header, binary_smoking=for_formula and choice.name == "smoking")
     for text, key in zip(texts, keys, strict=True):  # `Right upper lobe (RUL)` says one thing twice
         levels = [meanings.get(spelling_key(part), "") for part in text.split("(")]
-        meanings |= {key: levels[0]} if key and len(levels) == 2 and levels[0] == levels[1] != "" else {}
-    strange = {key: text for key, text in zip(keys, texts, strict=True) if key and key not in meanings}
-    coded = any(re.fullmatch(r"-?\d[\d.e+-]*", key) for key in strange)
-    # A formula can still use a yes/no column beside a stray code, unless that may be a scale of 1 and 2.
-    stray = for_formula and choice.is_yes_no and ("0" in keys or "2" not in keys)
-    odd = listed(strange.values())
-    if coded and not stray:  # on an unknown scale, 0 and 1 may mean anything too
+        if key and len(levels) == 2 and levels[0] == levels[1] != "":
+            meanings[key] = levels[0]
+    is_strict = for_formula or (trained is not None and trained.categories is None)
+    other_codes = [text for key, text in zip(keys, texts, strict=True) if key and key not in meanings and _is_code(key)]
+    # A stray code beside 0 and 1 leaves them no and yes. On any other scale they may mean anything too.
+    is_stray = is_strict and choice.is_yes_no and ("0" in keys or "2" not in keys)
+    if trained and trained.categories is not None:
+        as_written = {_cell_key(level) for level in trained.categories if level not in choice.levels}
+        meanings = {key: level for key, level in meanings.items() if key not in as_written}
+    elif other_codes and not is_stray:
         meanings = {key: level for key, level in meanings.items() if header.unit or not key.isdigit()}
-        strange = {key: text for key, text in zip(keys, texts, strict=True) if key and key not in meanings}
-    allowed = " or ".join(choice.levels)
-    mend = f"write {allowed}" + (", or put the codes in the header, as in 'Sex (1=male, 2=female)'" * coded)
-    note = f"{table.source}, column {name!r}: kept {listed(strange.values())} as written; {mend}"
+    strange = {key: text for key, text in zip(keys, texts, strict=True) if key and key not in meanings}
+    mend = f"write {' or '.join(choice.levels)}"
+    if other_codes:
+        mend += ", or put the codes in the header, as in 'Sex (1=male, 2=female)'"
+    note = f"{table.source}, column {name!r}: kept {listed(strange.values())} as written; {mend}" if strange else None
+
+    def rows_with(marks: list[bool]) -> list[int]:
+        return list(np.flatnonzero(np.array(marks, bool)[codes]).tolist())
+
     faults, doubts = row_faults(table), {}
-    if for_formula:
-        mend = f"the column holds the unknown code {odd}, so {mend}" if coded else mend
-        if stray and "2" in strange:
-            why = f"{table.source}, column {name!r}: 0 and 1 were taken for no and yes, though it also holds {odd}"
-            doubts = dict.fromkeys(np.flatnonzero(np.isin([*map(str, keys)], ("0", "1"))[codes]).tolist(), why)
-        faults |= {
-            row: f"{table.where(row, name)}: {texts[codes[row]]!r} is not a known {choice.name} value; {mend}"
-            for row in np.flatnonzero(np.array([key in strange for key in keys])[codes]).tolist()
-        }
-        strange = {}
-    elif strange and not any(key in meanings for key in keys if key):
+    if has_signs and not dash_is_no:
+        why = f"{table.source}, column {name!r}: a dash was taken as missing, though it also holds '+'; write no"
+        doubts = dict.fromkeys(rows_with([text in _DASHES for text in texts]), why)
+    if is_strict:
+        if is_stray and "2" in strange:
+            why = f"{table.source}, column {name!r}: 0 and 1 were taken for no and yes, though it also holds a 2"
+            doubts |= dict.fromkeys(rows_with([key in ("0", "1") for key in keys]), why)
+        mend = f"the column holds the unknown code {listed(other_codes)}, so {mend}" if other_codes else mend
+        for row in rows_with([key in strange for key in keys]):
+            faults[row] = f"{table.where(row, name)}: {texts[codes[row]]!r} is not a known {choice.name} value; {mend}"
+        strange, note = {}, None
+    elif strange and trained is None and not any(key in meanings for key in keys if key):
         return None, note
     levels = [*choice.levels, *sorted(strange.values())]
     position = {key: levels.index(level) for key, level in (meanings | strange).items()}
     values = np.array([position.get(key or "", np.nan) for key in keys], float)[codes]
-    annotations = {"loinc": choice.loinc} if choice.loinc else {}
-    described = {"minimum": 0, "maximum": 1} if choice.is_yes_no and not strange else {"categories": levels}
     if choice.is_yes_no and "=" in (header.unit or ""):
         name = header.stem  # the legend no longer describes the values
-    feature = Feature.model_validate({"name": name, "concept": choice.name, "annotations": annotations} | described)
-    return Column(feature, values, faults=faults, doubts=doubts), note if strange else None
+    return Column(_described(choice, name, levels, dash_is_no), values, faults=faults, doubts=doubts), note
+
+
+def _cell_keys(texts: list[str], is_yes_no: bool, dash_is_no: bool) -> list[str | None]:
+    """None for a missing or unknown value."""
+    signs = {"+": "yes"} if is_yes_no else {}
+    signs |= dict.fromkeys(_DASHES, "no") if dash_is_no else {}
+    keys = [None if text_key(word) in MISSING else _cell_key(word) for word in (signs.get(t, t) for t in texts)]
+    return [None if key in _keys(UNKNOWN) else key for key in keys]
+
+
+def _is_code(key: str) -> bool:
+    return bool(re.fullmatch(r"-?\d[\d.e+-]*", key))
+
+
+def _described(choice: Choice, name: str, levels: list[str], dash_is_no: bool) -> Feature:
+    annotations: dict[str, Any] = {"loinc": choice.loinc} if choice.loinc else {}
+    if dash_is_no:
+        annotations[_DASH_IS_NO] = True
+    if levels == ["no", "yes"]:
+        return Feature(name=name, concept=choice.name, annotations=annotations, minimum=0, maximum=1, whole=True)
+    return Feature(name=name, concept=choice.name, annotations=annotations, categories=tuple(levels))

@@ -8,12 +8,13 @@ import numpy as np
 
 from nodulekit import Feature, Features, Finding
 from nodulekit.errors import listed
-from nodulekit.schema import Floats
+from nodulekit.schema import Floats, Follows
 from nodulekit.vocabulary import Quantity
 from nodulekit.vocabulary.measurements import Column, describe, with_columns
 from nodulekit_clinical.variables import LOBES, UPPER_LOBES, VOCABULARY
 
 DAYS_PER_YEAR = 365.25
+FROM_LOBE = Follows(concepts=("lobe",), levels={lobe: lobe in UPPER_LOBES for lobe in LOBES})
 
 
 def doubling_time(previous: Floats, present: Floats, days: Floats) -> Floats:
@@ -61,7 +62,7 @@ def add_upper_lobe(features: Features) -> Features:
         return features
     lobe, codes = features.columns[at["lobe"]], features.matrix[:, at["lobe"]]
     upper = np.array([*(level in UPPER_LOBES if level in LOBES else np.nan for level in lobe.categories or ()), np.nan])
-    feature = Feature(name="upper_lobe", concept="upper_lobe", minimum=0, maximum=1)
+    feature = Feature(name="upper_lobe", concept="upper_lobe", minimum=0, maximum=1, whole=True, follows=FROM_LOBE)
     values = upper[np.nan_to_num(codes, nan=-1).astype(int)]
     if "upper_lobe" not in at:
         return _add(features, Column(feature, values), [at["lobe"]])
@@ -70,8 +71,9 @@ def add_upper_lobe(features: Features) -> Features:
         return features
     why = f"{lobe.name!r} and {stated.name!r} disagree; correct one, counting the lingula as upper lobe"
     rows = np.flatnonzero(abs(features.matrix[:, at["upper_lobe"]] - values) > 0).tolist()
-    findings = [Finding(features.sample_ids[row], why, stated.name, refuses=True) for row in rows]
-    return _fill(replace(features, findings=[*features.findings, *findings]), at["upper_lobe"], values, [at["lobe"]])
+    findings = [Finding(features.sample_ids[row], why, stated.name, True, "columns-contradict") for row in rows]
+    features = replace(features, findings=[*features.findings, *findings])
+    return _fill(features, at["upper_lobe"], values, [at["lobe"]], FROM_LOBE)
 
 
 def add_derived(features: Features) -> Features:
@@ -94,7 +96,10 @@ def add_derived(features: Features) -> Features:
         if own is None:
             features = _add(features, Column(describe(header.variable, rule.column, header.unit), values), inputs)
         else:  # some rows have a count, and others a percentage
-            features = _fill(features, own, values / _size(features.columns[own]), inputs)
+            size = _size(features.columns[own])
+            factor = _share_of(*(np.array(_size(features.columns[each])) for each in inputs)) / size
+            follows = Follows(concepts=tuple(rule.inputs.split()), factor=float(factor))
+            features = _fill(features, own, values / size, inputs, follows)
     if unitless:
         note = f"nothing is derived from {listed(unitless)}, with no unit; state the units"
         features = replace(features, notes=[*features.notes, note])
@@ -104,6 +109,12 @@ def add_derived(features: Features) -> Features:
 def positions(features: Features) -> dict[str | None, int]:
     """Each concept's first column."""
     return {column.concept: at for at, column in reversed(list(enumerate(features.columns)))}
+
+
+def in_standard_unit(features: Features, at: int) -> Floats:
+    """As it is, where it has no unit."""
+    column = features.columns[at]
+    return features.matrix[:, at] * (_size(column) if column.unit else 1.0)
 
 
 def _size(column: Feature) -> float:
@@ -124,11 +135,13 @@ def _add(features: Features, column: Column, inputs: list[int]) -> Features:
     return replace(added, findings=[*added.findings, *_inherited(features, column.feature.name, inputs)])
 
 
-def _fill(features: Features, at: int, values: Floats, inputs: list[int]) -> Features:
-    """Put derived values into the gaps of a column."""
+def _fill(features: Features, at: int, values: Floats, inputs: list[int], follows: Follows) -> Features:
+    """Put derived values into the gaps of a column, and say how, so that a scorer's graph does the same."""
+    columns = list(features.columns)
+    columns[at] = columns[at].model_copy(update={"follows": follows})
     matrix = features.matrix.copy()
     gaps = np.isnan(matrix[:, at])
     matrix[gaps, at] = values[gaps]
     filled = {features.sample_ids[row] for row in np.flatnonzero(gaps).tolist()}
     inherited = [finding for finding in _inherited(features, features.names[at], inputs) if finding.sample_id in filled]
-    return replace(features, values=matrix, findings=[*features.findings, *inherited])
+    return replace(features, columns=tuple(columns), values=matrix, findings=[*features.findings, *inherited])

@@ -192,6 +192,16 @@ NODULE = (
         "not spiculated, non-spiculated",
         "spiculated",
     ),
+    _yes_no("perifissural", "pfn, peri-fissural, typical perifissural, intrapulmonary lymph node"),
+    _yes_no(
+        "benign_calcification",
+        "benign calcification pattern, benign pattern of calcification, benignly calcified",
+        "eccentric, stippled, punctate, amorphous",
+        "diffuse, complete, central, laminated, lamellated, concentric, popcorn",
+    ),
+    _yes_no(
+        "growing", "growth, interval growth, grown, grew, enlarging", "stable, unchanged, smaller", "growing, larger"
+    ),
     _yes_no("calcification", "calcified", "non-calcified, not calcified", "calcified"),
     _yes_no(
         "clear_border",

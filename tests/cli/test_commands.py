@@ -22,7 +22,7 @@ def test_from_a_folder_to_scores(cli, tmp_path):
         p.name for p in out.iterdir()
     }
     validated = pd.read_csv(out / "cv-scores.csv")
-    assert list(validated) == [*SCORE_COLUMNS, "label", "fold"]
+    assert list(validated) == [*SCORE_COLUMNS, "label", "fold", "likelihood_ratio"]
     auc = json.loads((out / "metrics.json").read_text())["auc"]
     assert auc["low"] < auc["value"] == pytest.approx(roc_auc_score(validated.label, validated.risk))
     scored = cli("score", out / "scorer.onnx", study)
@@ -62,7 +62,10 @@ def test_unusable_calls_give_exit_code_2_and_lose_nothing(cli, scorer, tmp_path)
 
 def test_extract_writes_csv_or_anndata(cli, tmp_path):
     (tmp_path / "t.csv").write_text("Sample ID;x;kind\n007;1,5;a\n")
-    assert cli("extract", "table", tmp_path / "t.csv")[:2] == (0, "sample_id,x,kind\n007,1.5,a\n")
+    assert cli("extract", "table", tmp_path / "t.csv")[:2] == (
+        0,
+        "sample_id,x,kind,status,reason,findings\n007,1.5,a,ok,,\n",
+    )
     assert cli("extract", "table", tmp_path / "t.csv", "-o", tmp_path / "t.h5ad").code == 0
     assert anndata.read_h5ad(tmp_path / "t.h5ad").to_df().loc["007", "x"] == 1.5
     assert cli("extract", "table", tmp_path / "t.csv", "--set", "colour=red").code == 2

@@ -13,7 +13,7 @@ import pytest
 
 import nodulekit
 from nodulekit import NodulekitError, SimulatedSample
-from nodulekit.cohort.cohort import SampleSheet
+from nodulekit.cohort.parts import SampleSheet
 from nodulekit.cohort.sources import Source
 from nodulekit.registry import registry, resolve
 from tests.studies import simulated_frames, write_study

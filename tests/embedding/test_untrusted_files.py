@@ -152,9 +152,16 @@ def test_a_small_file_that_would_fill_the_memory_is_refused():
 
 
 def test_so_is_a_run_that_would_and_the_scorer_serves_on():
-    """One row needs one zero, and two rows 2 ** 30."""
-    rows = helper.make_node("Shape", ["clinical"], ["rows"], end=1)
-    scorer = Scorer(ballast("n", rows, constant("power", [30]), helper.make_node("Pow", ["rows", "power"], ["n"])))
+    """Two rows need 2 ** 30 zeros, and any other number of rows needs one."""
+    scorer = Scorer(
+        ballast(
+            "n",
+            helper.make_node("Shape", ["clinical"], ["rows"], end=1),
+            *(constant(name, [value]) for name, value in (("two", 2), ("many", 2**30), ("one", 1))),
+            helper.make_node("Equal", ["rows", "two"], ["is_two"]),
+            helper.make_node("Where", ["is_two", "many", "one"], ["n"]),
+        )
+    )
     with pytest.raises(InputError, match="limit of 4 GiB"):
         scorer.score([sample("a"), sample("b")])
     assert scorer.score_one(sample()).risk == pytest.approx(RISK, abs=1e-12)

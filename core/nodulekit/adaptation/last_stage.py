@@ -8,7 +8,7 @@ from scipy.special import expit
 from scipy.stats import binom
 
 from nodulekit.adaptation.calibration import FOR_INTERCEPT, FOR_SLOPE, Correction, beats_chance
-from nodulekit.advice.staging import looks
+from nodulekit.advice.staging import stages
 from nodulekit.errors import listed
 from nodulekit.schema.card import ModelCard, Subset
 from nodulekit.schema.study import Thresholds
@@ -48,7 +48,7 @@ class LastStage:
         changed = {t: getattr(self.wanted, t) for _, t, _ in _BANDS.values() if t in self._reset or getattr(before, t)}
         targets = before.model_copy(update=changed) if changed else self.parent.targets
         card = self.parent.model_copy(update={"thresholds": subsets, "targets": targets})
-        return self._staged(card) if len(looks(card)) > 1 else card
+        return self._staged(card) if len(stages(card)) > 1 else card
 
     def changes(self) -> list[str]:
         """What `card` did, in words."""
@@ -144,20 +144,20 @@ class LastStage:
 
     def _staged(self, card: ModelCard) -> ModelCard:
         """Local limits for all looks together; else the parent's, if its target stands and nothing contradicts them."""
-        stages, targets = looks(card), card.targets or self.wanted
-        subsets, (values, y, patient) = [card.thresholds[bits - 1] for bits in stages], self.scores.of(stages)
+        staged, targets = stages(card), card.targets or self.wanted
+        subsets, (values, y, patient) = [card.thresholds[bits - 1] for bits in staged], self.scores.of(staged)
         risks = Labelled(expit(values * [s.slope for s in subsets] + [s.intercept for s in subsets]), y, patient)
         limits = []
         for (key, (_, name, _)), local in zip(_BANDS.items(), staged_limits(card, self.scores, targets), strict=True):
             own, target = [getattr(s, f"staged_{key}") for s in subsets], getattr(targets, name)
             if local is not None and risks.fewest >= FOR_INTERCEPT:
-                own = [local] * len(stages)
+                own = [local] * len(staged)
             elif (
                 target is None or target != getattr(self.parent.targets, name) or _contradicts(risks, own, key, target)
             ):
-                own = [None] * len(stages)
+                own = [None] * len(staged)
             limits.append(own)
-        return with_staged(card, dict(zip(stages, zip(*limits, strict=True), strict=True)))
+        return with_staged(card, dict(zip(staged, zip(*limits, strict=True), strict=True)))
 
     def _note(self, subset: Subset, text: str) -> None:
         self._changes[text].append(" + ".join(subset.modalities))

@@ -53,7 +53,7 @@ class LocalCohort:
         scores, subsets = scorer.score_batch(batch), scorer.card.thresholds
         usable, left_out = _usable(scores, cohort, beside)
         rows = np.flatnonzero(usable)
-        log_odds = logit(combination_risks(scorer, scores, batch.text)[rows])
+        log_odds = logit(combination_risks(scorer, batch.inputs(), scores.risk)[rows])
         fused = (log_odds - [s.intercept for s in subsets]) / [s.slope for s in subsets]
         labelled = Labelled(fused, cohort.sheet.labels[rows].astype(np.int64), cohort.sheet.patients[rows])
         _require_events(labelled, cohort.sheet.source or "the study", left_out)

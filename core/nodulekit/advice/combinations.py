@@ -1,44 +1,30 @@
-"""What each sample's risk would be from only some of its modalities.
+"""What each sample's risk would be from only some of its modalities."""
 
-A combination is a number whose bits are the positions of its modalities in the card.
-"""
-
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 import numpy as np
 
-from nodulekit.schema.features import Floats, Ints, is_present
-from nodulekit.scoring.scores import Scores
-
-if TYPE_CHECKING:
-    from nodulekit.scoring.scorer import Scorer
-
-Text = Mapping[str, Sequence[str]]
-"""A batch's optional site and batch inputs."""
+from nodulekit.runtime.inputs import Inputs
+from nodulekit.runtime.scorer_file import ScorerFile
+from nodulekit.schema.card import ModelCard
+from nodulekit.schema.combination import Combination, combinations_of
+from nodulekit.schema.features import Floats, Ints, Values, is_present
 
 
-def combination_of(scores: Scores) -> Ints:
+def combinations_scored(card: ModelCard, values: Mapping[str, Values], risk: Floats) -> Ints:
     """Each row's modalities; none for a refused row."""
-    has = np.zeros(len(scores), np.int64)
-    for at, name in enumerate(scores.card.modalities):
-        if name in scores.inputs:
-            has[is_present(scores.inputs[name])] |= 1 << at
-    return np.where(np.isfinite(scores.risk), has, 0)
+    absent = np.zeros(len(risk), bool)
+    present = [is_present(values[name]) if name in values else absent for name in card.modalities]
+    return np.where(np.isfinite(risk), combinations_of(present), 0)
 
 
-def combination_risks(scorer: "Scorer", scores: Scores, text: Text, wanted: Iterable[int] | None = None) -> Floats:
-    """A column per entry of the card's `thresholds`: NaN for rows that lack a modality, and for those not `wanted`."""
-    subsets, has = scorer.card.thresholds, combination_of(scores)
-    risks = np.full((len(scores), len(subsets)), np.nan)
-    for bits in range(1, len(subsets) + 1) if wanted is None else wanted:
-        risks[has == bits, bits - 1] = scores.risk[has == bits]
-        rows = np.flatnonzero((has & bits == bits) & (has != bits))
-        if len(rows) and subsets[bits - 1].offered:
-            inputs = {name: scores.inputs[name][rows] for name in subsets[bits - 1].modalities}
-            risks[rows, bits - 1] = scorer.run(inputs, len(rows), text_of(text, rows))["risk"]
+def combination_risks(scorer: ScorerFile, inputs: Inputs, risk: Floats) -> Floats:
+    """A column per entry of the card's `thresholds`, with NaN for the rows that lack one of its modalities."""
+    subsets, had = scorer.card.thresholds, combinations_scored(scorer.card, inputs.values, risk)
+    risks = np.full((inputs.rows, len(subsets)), np.nan)
+    for combination, subset in zip(Combination.every(len(scorer.card.modalities)), subsets, strict=True):
+        risks[had == combination, combination - 1] = risk[had == combination]
+        had_more = np.flatnonzero(combination.is_within(had) & (had != combination))
+        if len(had_more) and subset.offered:
+            risks[had_more, combination - 1] = scorer.results(inputs.only(subset.modalities).take(had_more))["risk"]
     return risks
-
-
-def text_of(text: Text, rows: Iterable[int]) -> Text:
-    return {key: [cells[row] for row in rows] for key, cells in text.items()}

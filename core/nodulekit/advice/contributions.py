@@ -5,6 +5,7 @@ from math import comb
 import numpy as np
 
 from nodulekit.advice.odds import logit
+from nodulekit.schema.combination import Combination
 from nodulekit.schema.features import Floats, Ints
 
 
@@ -13,13 +14,13 @@ def shapley_values(risks: Floats, has: Ints, prevalence: float) -> Floats:
 
     `risks` has a column per non-empty combination. One that gives no risk tells nothing, and is worth the prevalence.
     """
-    count, combinations = risks.shape[1].bit_length(), np.arange(risks.shape[1] + 1)
     worth = np.pad(np.nan_to_num(logit(risks) - logit(prevalence)), ((0, 0), (1, 0)))
-    values = np.zeros((len(risks), count))
-    for bits in map(int, np.unique(has)):
-        rows, size = np.flatnonzero(has == bits), bits.bit_count()
-        for at in (at for at in range(count) if bits >> at & 1):
-            before = combinations[combinations & (bits ^ 1 << at) == combinations]
-            weights = [1 / (size * comb(size - 1, int(others).bit_count())) for others in before]
-            values[rows, at] = (worth[np.ix_(rows, before | 1 << at)] - worth[np.ix_(rows, before)]) @ weights
+    values = np.zeros((len(risks), risks.shape[1].bit_length()))
+    for combination in map(Combination, np.unique(has).tolist()):
+        rows, size = np.flatnonzero(has == combination), len(combination.positions)
+        for position in combination.positions:
+            before = combination.minus(position).parts()
+            after = np.array([Combination(earlier).plus(position) for earlier in before.tolist()])
+            weights = [1 / (size * comb(size - 1, earlier.bit_count())) for earlier in before.tolist()]
+            values[rows, position] = (worth[np.ix_(rows, after)] - worth[np.ix_(rows, before)]) @ weights
     return values

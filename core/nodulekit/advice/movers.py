@@ -1,19 +1,17 @@
 """The features that moved a risk most: each is set to its typical value in turn, and the graph is run again."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from nodulekit.advice.combinations import Text, text_of
 from nodulekit.advice.odds import logit
+from nodulekit.features.relations import made_consistent
+from nodulekit.runtime.inputs import Inputs
+from nodulekit.runtime.scorer_file import ScorerFile
 from nodulekit.schema.card import CardFeature, CardModality
 from nodulekit.schema.explanation import Mover
 from nodulekit.schema.features import Floats, Ints
-from nodulekit.scoring.scores import Scores
-
-if TYPE_CHECKING:
-    from nodulekit.scoring.scorer import Scorer
 
 SHOWN = 5
 _SINGLY = 256
@@ -25,10 +23,10 @@ _NO_EFFECT = 1e-9
 class Movers:
     """Record tables have no features to name, and are left out of these runs."""
 
-    def __init__(self, scorer: "Scorer", scores: Scores, text: Text) -> None:
-        self.scorer, self.text = scorer, text
-        dense = {n: m for n, m in scorer.card.modalities.items() if n in scores.inputs and not m.records}
-        self.inputs = {name: np.asarray(scores.inputs[name]) for name in dense}
+    def __init__(self, scorer: ScorerFile, inputs: Inputs) -> None:
+        self.scorer, self.text = scorer, inputs.text
+        dense = {n: m for n, m in scorer.card.modalities.items() if n in inputs.values and not m.records}
+        self.inputs = {name: np.asarray(inputs.values[name]) for name in dense}
         self.columns = [(name, at) for name, modality in dense.items() for at in range(len(modality.features))]
         self.typical = np.array([_typical(dense[name], at) for name, at in self.columns], float)
         self.ends = np.cumsum([len(modality.features) for modality in dense.values()])
@@ -55,7 +53,8 @@ class Movers:
         for variant, group in zip(variants[1:], groups, strict=True):
             variant[group] = self.typical[group]
         inputs = dict(zip(self.inputs, np.split(variants, self.ends[:-1], axis=1), strict=True))
-        log_odds = logit(self.scorer.run(inputs, len(variants), text_of(self.text, [row] * len(variants)))["risk"])
+        text = {name: [cells[row]] * len(variants) for name, cells in self.text.items()}
+        log_odds = logit(self.scorer.run(made_consistent(self.scorer.card, inputs), len(variants), text)["risk"])
         return np.asarray(np.nan_to_num(log_odds[0] - log_odds[1:]))
 
     def _mover(self, column: int, value: float, effect: float) -> Mover:

@@ -5,18 +5,21 @@ from statistics import NormalDist
 
 from nodulekit.advice.odds import logit
 from nodulekit.schema.card import ModelCard, Subset
+from nodulekit.schema.combination import Combination
 from nodulekit.schema.explanation import NextTest
 from nodulekit.schema.summaries import Forecast
 
 _NORMAL = NormalDist()
 
 
-def next_tests(card: ModelCard, has: int, risk: float) -> tuple[NextTest, ...]:
-    """For each absent modality; the likeliest to decide first."""
-    now, tests = card.thresholds[has - 1], []
+def next_tests(card: ModelCard, done: Combination, risk: float, flagged: bool = False) -> tuple[NextTest, ...]:
+    """For each absent modality; the likeliest to decide first. No test takes a flag away, and so none gives `low`."""
+    now, tests = card.thresholds[done - 1], []
     for at, (name, modality) in enumerate(card.modalities.items()):
-        if not has >> at & 1:
-            low, high = _chances(now, card.thresholds[(has | 1 << at) - 1], name, risk)
+        if not done.has(at):
+            low, high = _chances(now, card.thresholds[done.plus(at) - 1], name, risk)
+            if flagged and low is not None:
+                low = 0
             tests.append(NextTest(modality=name, chance_low=low, chance_high=high, cost=modality.cost))
     return tuple(sorted(tests, key=lambda test: -(test.chance_low or 0) - (test.chance_high or 0)))
 

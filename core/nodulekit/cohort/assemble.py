@@ -5,17 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nodulekit.cohort.cohort import Assay, Cohort, SampleSheet
+from nodulekit.cohort.cohort import Cohort
 from nodulekit.cohort.extraction import Job, run_jobs
 from nodulekit.cohort.joining import join_to_sheet, select_columns
+from nodulekit.cohort.parts import Assay, SampleSheet
 from nodulekit.cohort.patients import implied_sheet, with_patients
 from nodulekit.cohort.recipes import apply_recipe, require_same_extraction
 from nodulekit.cohort.sheet import read_sheet
-from nodulekit.cohort.sources import Source
+from nodulekit.cohort.sources import Source, per_sample_options
+from nodulekit.cohort.specimens import without_mixed_up_samples
 from nodulekit.cohort.study_file import load_study, plugin_of, unlisted_tables
 from nodulekit.errors import InputError, Problems, listed
 from nodulekit.registry import registry
-from nodulekit.schema.features import Features
+from nodulekit.schema.features import Feature, Features
 from nodulekit.schema.study import ModalityConfig, Study
 from nodulekit.tables import as_table, read_table
 
@@ -77,7 +79,7 @@ def assembled(study: Any) -> Cohort | None:
     is_file = isinstance(study, Path | str) and Path(study).suffix.lower() in (".h5mu", ".h5ad")
     if not is_file and not hasattr(study, "obs_names"):
         return None
-    from nodulekit.cohort.mudata_format import from_mudata, read_cohort
+    from nodulekit.cohort.mudata_reading import from_mudata, read_cohort
 
     return read_cohort(Path(study)) if is_file else from_mudata(study)
 
@@ -90,17 +92,21 @@ def from_files(
     jobs: int | None,
     cache: Path | None = None,
     rename: Mapping[str, str] | None = None,
+    wanted: Mapping[str, tuple[Feature, ...]] | None = None,
 ) -> Cohort:
-    """Extract every modality. Without a sheet, the samples are all that the files hold."""
+    """Extract every modality, or its `wanted` columns. Without a sheet, the samples are all that the files hold."""
     sources = {}
     for name, config in study.modalities.items():
         with problems.gathering():
             source = Source.find(name, config, registry().modalities[plugin_of(name, config)], root, sheet)
             source.check_options()
             sources[name] = source
-    outcomes = iter(
-        run_jobs([job._replace(rename=rename) for source in sources.values() for job in source.jobs], jobs, cache)
-    )
+    work = [
+        job._replace(rename=rename, wanted=(wanted or {}).get(name))
+        for name, source in sources.items()
+        for job in source.jobs
+    ]
+    outcomes = iter(run_jobs(work, jobs, cache))
     parts = {}
     for name, source in sources.items():
         own = [next(outcomes) for _ in source.jobs]
@@ -143,7 +149,8 @@ def assay_of(features: Features, job: Job, config: ModalityConfig) -> Assay:
     has_settings = job.spec.extractor is None or not (features.ready_made or job.reads_table)
     level = config.level or ("patient" if features.by_patient else job.spec.level)
     options = {**job.options().portable(), **features.settings} if has_settings else None
-    return Assay(features, job.spec.name, job.spec.version, options, level)
+    files = job.fingerprints(apart=per_sample_options(config)) if has_settings else {}
+    return Assay(features, job.spec.name, job.spec.version, options, level, files)
 
 
 def join_assays(
@@ -156,7 +163,8 @@ def join_assays(
     for name, (assay, source) in parts.items():
         with problems.gathering():
             features = select_columns(assay.features, study.modalities.get(name, ModalityConfig()).columns, name)
-            assays[name] = replace(assay, features=join_to_sheet(features, sheet, source, assay.level == "patient"))
+            features = join_to_sheet(features, sheet, source, assay.level == "patient")
+            assays[name] = replace(assay, features=without_mixed_up_samples(features, sheet))
     return Cohort(sheet, assays, study, [note for assay in assays.values() for note in assay.features.notes])
 
 

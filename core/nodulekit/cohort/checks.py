@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nodulekit.cohort.cohort import Cohort, SampleSheet
+from nodulekit.cohort.cohort import Cohort
+from nodulekit.cohort.parts import SampleSheet
 from nodulekit.errors import listed
+from nodulekit.features.relations import is_in_centimetres
 from nodulekit.schema.features import Features, Floats, Ints, Records, limits_of
 from nodulekit.vocabulary import name_key, physical_limits
 
@@ -102,7 +104,7 @@ def _fold_problems(sheet: SampleSheet) -> Iterator[str]:
 
 
 def _cell_problems(modality: str, features: Features) -> Iterator[str]:
-    unread = list(dict.fromkeys(f.message for f in features.findings if f.refuses and f.feature is not None))
+    unread = list(dict.fromkeys(f.text for f in features.findings if f.refuses and f.feature is not None))
     yield from unread[:_MOST_SHOWN]
     if len(unread) > _MOST_SHOWN:
         yield f"{modality}: {len(unread) - _MOST_SHOWN} more cells cannot be read"
@@ -110,6 +112,9 @@ def _cell_problems(modality: str, features: Features) -> Iterator[str]:
         return
     if not features.columns:
         yield f"{modality}: has no feature column; add some, or remove the table"
+    for column, values in zip(features.columns, features.values.T, strict=True):
+        if is_in_centimetres(values, column):
+            yield f"{modality}, column {column.name!r}: its values are those of nodules in cm; correct its unit"
     lowest, highest = limits_of(features.columns)
     impossible = (features.values < lowest) | (features.values > highest)
     for at in np.flatnonzero(impossible.any(axis=0))[:_MOST_SHOWN]:

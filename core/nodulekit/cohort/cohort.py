@@ -2,71 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-from pydantic import JsonValue
-
-from nodulekit.schema.features import Bools, Features, Floats, Ints, is_present
-from nodulekit.schema.study import Level, Study
-
-
-@dataclass(frozen=True)
-class SampleSheet:
-    """One row per nodule. Nothing in it is a predictor."""
-
-    sample_ids: Sequence[str]
-    labels: Floats
-    """1 for malignant, 0 for benign, NaN for unknown."""
-    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """All other columns, as text: `patient_id`, `site`, `batch`, `split`, `fold` and any subgroups."""
-    source: str | None = None
-    """The file, for messages; None if there was no sheet, and these are just the ids found."""
-
-    @classmethod
-    def unlabelled(cls, sample_ids: Sequence[str]) -> Self:
-        return cls(sample_ids, np.full(len(sample_ids), np.nan))
-
-    def __len__(self) -> int:
-        return len(self.sample_ids)
-
-    def column(self, name: str) -> Sequence[str]:
-        """A column's text; all empty if the sheet lacks it."""
-        return self.sample_ids if name == "sample_id" else self.columns.get(name) or [""] * len(self)
-
-    @cached_property
-    def patient_ids(self) -> Sequence[str]:
-        return self.columns.get("patient_id", self.sample_ids)
-
-    @cached_property
-    def patients(self) -> Ints:
-        """Each row's patient, as a number."""
-        return np.unique(np.array(self.patient_ids, str), return_inverse=True)[1]
-
-    def take(self, rows: Ints) -> Self:
-        return replace(
-            self,
-            sample_ids=[self.sample_ids[row] for row in rows],
-            labels=self.labels[rows],
-            columns={name: [cells[row] for row in rows] for name, cells in self.columns.items()},
-        )
-
-
-@dataclass(frozen=True)
-class Assay:
-    """One modality of a cohort, and how it was made."""
-
-    features: Features
-    plugin: str = "table"
-    version: str = "1"
-    options: dict[str, JsonValue] | None = None
-    level: Level = "nodule"
-
-    @cached_property
-    def present(self) -> Bools:
-        return is_present(self.features.values)
+from nodulekit.cohort.parts import Assay, SampleSheet
+from nodulekit.schema.features import Ints
+from nodulekit.schema.study import Study
 
 
 @dataclass(frozen=True)
@@ -102,19 +43,19 @@ class Cohort:
     def failures(self) -> list[str]:
         """Why each sample that could not be extracted is absent."""
         return [
-            f"{name}, sample {finding.sample_id!r}: {finding.message}"
+            f"{name}, sample {finding.sample_id!r}: {finding.text}"
             for name, assay in self.assays.items()
             for finding in assay.features.findings
             if finding.refuses and finding.feature is None
         ]
 
     def to_mudata(self) -> Any:
-        from nodulekit.cohort.mudata_format import to_mudata
+        from nodulekit.cohort.mudata_writing import to_mudata
 
-        return to_mudata(self)
+        return to_mudata(self.sheet, self.assays, self.study, self.notes)
 
     def save(self, path: Path | str) -> None:
         """Write an `.h5mu` file, which any command takes in place of the study."""
-        from nodulekit.cohort.mudata_format import write_cohort
+        from nodulekit.cohort.mudata_writing import write_mudata
 
-        write_cohort(self, Path(path))
+        write_mudata(self.to_mudata(), self.assays.values(), Path(path))

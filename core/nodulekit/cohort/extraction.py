@@ -1,6 +1,6 @@
 """Runs extractors over files: in parallel, through the cache, and past any one bad sample."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial, wraps
@@ -9,13 +9,14 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from nodulekit import __version__
 from nodulekit.cohort import cache
+from nodulekit.cohort.fingerprints import fingerprint
 from nodulekit.errors import InputError, NodulekitError, validating
-from nodulekit.features.merging import failed, merge_features
+from nodulekit.features.merging import merge_features
 from nodulekit.features.packing import pack, unpack
-from nodulekit.files import stem
+from nodulekit.features.saved_table import is_saved_table, read_saved
 from nodulekit.parallel import ALL_CORES, run_tasks
 from nodulekit.parallel.cluster import cluster_workers
-from nodulekit.registry import registry, resolve
+from nodulekit.registry import resolve
 from nodulekit.schema.features import Feature, Features
 from nodulekit.schema.options import Options
 from nodulekit.schema.specs import Modality
@@ -80,25 +81,33 @@ class Job(NamedTuple):
         """A ready-made table, through the plugin's reader. The plain reader needs none of its options."""
         is_plain = self.spec.table_reader == Modality.model_fields["table_reader"].default
         options = None if is_plain and self.spec.extractor else self.options()
+        reader = resolve(self.spec.table_reader)
         with reading_for(self.wanted):
-            features: Features = resolve(self.spec.table_reader)(table.rename(self.rename or {}), options)
-        return features
+            return read_saved(table.rename(self.rename or {}), lambda own: reader(own, options), self.spec.name)
 
     def run(self) -> Features:
         if absent := [path for path in self.files if not path.exists()]:
             raise InputError(f"{absent[0]}: no such file or folder")
-        if self.reads_table or self.spec.extractor is None or self._is_renamed():
+        if self.reads_table or self.spec.extractor is None or self._has_ready_made_tables():
             return merge_features([self.read(read_table(path)) for path in self.files])
         with reading_for(self.wanted):
             features: Features = resolve(self.spec.extractor)(self.files, self.options())
         return features
 
-    def _is_renamed(self) -> bool:
-        """Only a ready-made table has columns that a user would rename."""
+    def _has_ready_made_tables(self) -> bool:
+        """Our own output, or a table with columns that a user has renamed, is no vendor's export."""
+        if all(map(is_saved_table, self.files)):
+            return True
         with suppress(InputError):
             tables = (read_table(path) for path in self.files if is_table(path))
             return any(table.find(*self.rename) for table in tables) if self.rename else False
         return False
+
+    def fingerprints(self, apart: Collection[str] = ()) -> dict[str, str]:
+        """The SHA-256 of the files that each option names, but for those `apart` and those that need none."""
+        options = self.options()
+        names = [name for name in options.files_that_matter() if name not in apart]
+        return {name: fingerprint(options.paths()[name]) for name in names}
 
     def cache_key(self) -> str:
         options = self.options()
@@ -159,26 +168,3 @@ def _attempt(job: Job, cache_folder: Path | None, packed: bool) -> Features | by
     content = pack(features)
     cache.store(entry, content)
     return content
-
-
-def extract(
-    modality: str,
-    files: Sequence[Path | str] | Path | str,
-    options: Mapping[str, Any] | None = None,
-    jobs: int | None = None,
-) -> Features:
-    """One plugin's features for some files. A file that fails, among others that do not, is a refusing finding."""
-    paths = [Path(files)] if isinstance(files, Path | str) else [Path(file) for file in files]
-    work = jobs_for(registry().modalities[modality], paths, options or {})
-    if not work[0].reads_table:
-        work[0].options()  # a wrong option is one error, not one per file
-    outcomes = run_jobs(work, jobs)
-    errors = [outcome for outcome in outcomes if isinstance(outcome, InputError)]
-    if len(errors) == len(outcomes):
-        raise InputError(*(problem for error in errors for problem in error.problems))
-    return merge_features(
-        [
-            failed(stem(job.files[0]), outcome) if isinstance(outcome, InputError) else outcome
-            for job, outcome in zip(work, outcomes, strict=True)
-        ]
-    )

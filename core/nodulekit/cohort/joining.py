@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from nodulekit.cohort.cohort import SampleSheet
+from nodulekit.cohort.parts import SampleSheet
 from nodulekit.errors import InputError, listed
 from nodulekit.features.matching import match_ids
 from nodulekit.schema.features import Features, is_present

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from nodulekit.cohort.cohort import Assay, SampleSheet
+from nodulekit.cohort.parts import Assay, SampleSheet
 from nodulekit.errors import InputError
 from nodulekit.features.matching import match_ids
 

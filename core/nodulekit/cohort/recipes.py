@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from nodulekit.cohort.cohort import Assay
+from nodulekit.cohort.parts import Assay
 from nodulekit.cohort.study_file import plugin_of
 from nodulekit.errors import InputError, Problems, listed
 from nodulekit.registry import registry

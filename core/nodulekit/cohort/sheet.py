@@ -4,7 +4,7 @@ import unicodedata
 
 import numpy as np
 
-from nodulekit.cohort.cohort import SampleSheet
+from nodulekit.cohort.parts import SampleSheet
 from nodulekit.errors import Problems, listed
 from nodulekit.schema.features import Bools, Floats
 from nodulekit.tables import ID_COLUMNS, PATIENT_COLUMNS, Table, read_ids

@@ -9,8 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from nodulekit.cohort.cohort import SampleSheet
 from nodulekit.cohort.extraction import Job, jobs_for
+from nodulekit.cohort.parts import SampleSheet
+from nodulekit.cohort.specimens import with_specimen_id
 from nodulekit.errors import InputError, Problems, listed
 from nodulekit.features.matching import match_ids
 from nodulekit.features.merging import failed, merge_features
@@ -85,8 +86,8 @@ class Source:
         if len(errors) == len(outcomes):
             raise InputError(*(problem for error in errors[:5] for problem in error.problems))
         if self.owners is not None:
-            pairs = zip(outcomes, self.owners, strict=True)
-            parts = [part for outcome, owners in pairs for part in _for_samples(outcome, owners)]
+            served = zip(self.jobs, outcomes, self.owners, strict=True)
+            parts = [part for job, outcome, owners in served for part in _for_samples(job, outcome, owners)]
             lacking = len(sheet or ()) - sum(map(len, self.owners))
             joined = merge_features(parts)
             notes = [f"{self.description}: no file for {lacking} sample(s)"] if lacking else []
@@ -104,13 +105,18 @@ class Source:
             raise InputError(f"{self.description}: {error}") from None
 
 
-def _for_samples(outcome: Features | InputError, owners: Sequence[str]) -> list[Features]:
+def per_sample_options(config: ModalityConfig) -> set[str]:
+    """Those that name a column of the sample sheet in braces."""
+    return {name for name, value in config.options.items() if any(map(_FIELD.search, _texts({name: value})))}
+
+
+def _for_samples(job: Job, outcome: Features | InputError, owners: Sequence[str]) -> list[Features]:
     """A per-sample job's features under the sheet's ids."""
     if isinstance(outcome, Features):
         ids = outcome.sample_ids
         rows = np.zeros(len(owners), np.int64) if len(ids) == 1 else match_ids(owners, ids)
         if (rows >= 0).all():
-            return [outcome.reindex(owners, rows)]
+            return [with_specimen_id(outcome, job.files).reindex(owners, rows)]
         outcome = InputError(f"its files hold {len(ids)} samples ({listed(ids)}), none under this id")
     return [failed(owner, outcome) for owner in owners]
 

@@ -124,7 +124,7 @@ def _from_file(path: Path, ids: Sequence[str], wanted: str | None = None) -> dic
     values = np.asarray(take_rows(features.matrix, match_ids(ids, features.sample_ids)))
     if "risk" in features.names:
         return {stem(path): _from_numbers(str(path), ids, values[:, features.names.index("risk")])}
-    Problems(finding.message for finding in features.findings[:5] if finding.refuses).raise_any()
+    Problems(finding.text for finding in features.findings[:5] if finding.refuses).raise_any()
     found = {
         column.name: _from_numbers(f"{path}, column {column.name!r}", ids, values[:, at])
         for at, column in enumerate(features.columns)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nodulekit.cohort.cohort import SampleSheet
+from nodulekit.cohort.parts import SampleSheet
 from nodulekit.features.matching import match_ids
 from nodulekit.files import read_text
 from nodulekit.schema.card import ModelCard

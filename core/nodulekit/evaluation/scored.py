@@ -56,22 +56,22 @@ class Evaluation:
 
     def columns(self) -> dict[str, Any]:
         labels = [None if np.isnan(label) else int(label) for label in self.cohort.sheet.labels]
-        return self.scores.columns() | {"label": labels} | ({} if self.folds is None else {"fold": self.folds})
+        return self.scores.columns({"label": labels} | ({} if self.folds is None else {"fold": self.folds}))
 
 
 def evaluate_batch(scorer: Scorer, batch: Batch, cohort: Cohort) -> Evaluation:
     """The scores, and those from each combination of modalities; with many modalities, from some of them."""
     scores, count = scorer.score_batch(batch), len(scorer.card.modalities)
-    combinations = {}
+    inputs, combinations = batch.inputs(), {}
     for subset in scorer.card.thresholds:
         names = subset.modalities
         shown = count <= _MODALITIES_WITH_ALL_COMBINATIONS or len(names) in (1, count - 1, count)
         if shown and subset.offered and set(names) <= set(scores.inputs):
-            outputs = scorer.run({name: scores.inputs[name] for name in names}, len(scores), batch.text)
+            outputs = scorer.results(inputs.only(names))
             usable = np.all([batch.modalities[name].present for name in names], axis=0) & (scores.status != "refused")
             combinations[names] = {
                 "risk": np.where(usable, outputs["risk"], np.nan),
                 "band": np.where(usable, outputs["band"], ""),
             }
-    policy = follow_policy(scorer, scores, batch.text) if has_costs(scorer.card) else {}
+    policy = follow_policy(scorer, inputs, scores.risk) if has_costs(scorer.card) else {}
     return Evaluation(cohort, scores, combinations, policy=policy)

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from nodulekit import stats
-from nodulekit.advice.staging import looks
+from nodulekit.advice.staging import stages
 from nodulekit.evaluation.interval import Interval
 from nodulekit.evaluation.scored import Evaluation
 from nodulekit.schema.base import Frozen
@@ -47,7 +47,7 @@ def compare_strategies(evaluation: Evaluation) -> StagedPolicy | None:
     return StagedPolicy(
         samples=rows.sum(),
         patients=len(set(evaluation.cohort.sheet.patients[rows])),
-        stages=tuple(card.thresholds[bits - 1].modalities for bits in looks(card)),
+        stages=tuple(card.thresholds[bits - 1].modalities for bits in stages(card)),
         staged=_strategy(evaluation, rows, policy["band"][rows], policy["combination"][rows]),
         everyone=_strategy(evaluation, rows, evaluation.scores.band[rows], everything[rows]),
     )

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from spox import Tensor, Var, argument
 
 from nodulekit.schema.card import Guard
+from nodulekit.schema.findings import UNSPECIFIED
 
 op = spox.opset.ai.onnx.v21
 
@@ -84,6 +85,8 @@ class Check(NamedTuple):
     """It counts for rows that have all of these."""
     allowed: int = 0
     """Where `found` counts columns, how many may offend."""
+    offending: Var | None = None
+    """bool[N, F]: each of the modality's features that is at fault."""
 
 
 @dataclass(frozen=True)
@@ -96,21 +99,27 @@ class Graph:
     """The model's own. Its guards pass rows that lack any of them."""
     checks: list[Check] = field(default_factory=list)
     optional_inputs: dict[str, Var] = field(default_factory=dict)
+    conditions: Mapping[str, Var] = field(default_factory=dict)
+    """Per modality that has any, double[N, C] in the card's order, with NaN where unknown."""
 
     def within(self, *modalities: str) -> Self:
         return replace(self, modalities=modalities)
 
-    def flag(self, where: Var, message: str) -> None:
-        """Flag the rows where a bool[N], or any of a bool[N, F], holds."""
-        self._guard("flag", where, message)
+    def flag(self, where: Var, message: str, code: str = UNSPECIFIED) -> None:
+        """Flag the rows where a bool[N], or any of a bool[N, F], holds. A flagged row is never `low`.
 
-    def flag_many(self, where: Var, allowed: int, message: str) -> None:
-        """Flag the rows where more than `allowed` of a bool[N, F] hold."""
-        self._check("flag", count_columns(where), message, allowed)
+        If `where` has the modality's own columns, `{feature}` in the message stands for those at fault.
+        """
+        self._guard("flag", where, message, code)
 
-    def refuse(self, where: Var, message: str) -> None:
+    def flag_many(self, where: Var, allowed: int, message: str, code: str = UNSPECIFIED, named: bool = False) -> None:
+        """Flag the rows where more than `allowed` of a bool[N, F] hold; `named` if those are the modality's columns."""
+        guard = self._described("flag", message, code)
+        self.checks.append(Check(guard, count_columns(where), self.modalities, allowed, where if named else None))
+
+    def refuse(self, where: Var, message: str, code: str = UNSPECIFIED) -> None:
         """Give those rows no risk. A step must refuse any value that it cannot take."""
-        self._guard("refuse", where, message)
+        self._guard("refuse", where, message, code)
 
     def level_of(self, name: Literal["site", "batch"], levels: Sequence[str]) -> Var:
         """The position of each row's site or batch in `levels`, else -1; int64[N], or [1] when it is not fed."""
@@ -125,17 +134,18 @@ class Graph:
             default_int64=-1,
         )
 
-    def _guard(self, action: Literal["flag", "refuse"], where: Var, message: str) -> None:
+    def _guard(self, action: Literal["flag", "refuse"], where: Var, message: str, code: str) -> None:
         found, shape = op.cast(where, to=np.int32), where.unwrap_tensor().shape or ()
+        is_named = "{feature}" in message and len(shape) == 2 and len(self.modalities) == 1
         if len(shape) < 2:
             found = op.reshape(found, const([-1, 1], np.int64))
         elif shape[1] != 1:
-            if "{feature}" in message:  # `where` has the modality's own columns: keep the last one's number
+            if is_named:  # the `findings` output has room for one number, which is the last one's
                 found = op.mul(found, const(np.arange(1, int(shape[1] or 0) + 1), np.int32))
             found = op.reduce_max(found, const([1], np.int64), keepdims=1)
-        self._check(action, found, message)
+        guard = self._described(action, message, code)
+        self.checks.append(Check(guard, found, self.modalities, offending=where if is_named else None))
 
-    def _check(self, action: Literal["flag", "refuse"], found: Var, message: str, allowed: int = 0) -> None:
+    def _described(self, action: Literal["flag", "refuse"], message: str, code: str) -> Guard:
         modality = self.modalities[0] if len(self.modalities) == 1 else None
-        guard = Guard(action=action, modality=modality, message=message)
-        self.checks.append(Check(guard, found, self.modalities, allowed))
+        return Guard(action=action, modality=modality, message=message, code=code)

@@ -70,25 +70,33 @@ def guard_dense(x: Var, modality: CardModality, graph: Graph, published: bool) -
     """Add a dense modality's guards, and return it with impossible values and unseen categories made missing."""
     features, missing = modality.features, op.isnan(x)
     unusable = _outside(x, *limits_of(features))
-    graph.refuse(unusable, "{feature} is infinite or physically impossible; check its value and unit")
+    if (whole := np.array([f.whole for f in features])).any():
+        unusable = op.or_(unusable, _among(op.greater(x, op.floor(x)), whole))
+    graph.refuse(
+        unusable, "{feature} is infinite or physically impossible; check its value and unit", "impossible-value"
+    )
     needed = np.array([f.if_missing == "refuse" for f in features])
     if needed.any():
-        graph.refuse(_among(missing, needed), "{feature} is missing, and this model needs it")
+        graph.refuse(_among(missing, needed), "{feature} is missing, and this model needs it", "needed-value")
     expected = np.array([f.if_missing == "flag" for f in features])
     if expected.any():
-        graph.flag(_among(missing, expected), "{feature} is missing, which it never was in training")
+        graph.flag(_among(missing, expected), "{feature} is missing, which it never was in training", "missing-value")
     if not needed.all():
-        graph.flag_many(missing, len(features) // 2, "most values are missing")
+        graph.flag_many(missing, len(features) // 2, "most values are missing", "mostly-missing", named=True)
     if any(f.categories is not None for f in features):
         unseen = _unseen(x, features)
         if needed.any():
-            graph.refuse(_among(unseen, needed), "{feature} has a category that this model lacks")
+            graph.refuse(_among(unseen, needed), "{feature} has a category that this model lacks", "unknown-category")
         if not needed.all():
-            graph.flag(unseen, "{feature} has a category unseen or rare in training, and counts as missing")
+            graph.flag(
+                unseen, "{feature} has a category unseen or rare in training, and counts as missing", "unseen-category"
+            )
         unusable = op.or_(unusable, unseen)
     ranges = Ranges.of(features)
     if published:
-        graph.flag(_outside(x, ranges.low, ranges.high), "{feature} is outside the model's population")
+        graph.flag(
+            _outside(x, ranges.low, ranges.high), "{feature} is outside the model's population", "outside-population"
+        )
     else:
         _guard_novelty(x, modality, ranges, graph)
     return op.where(unusable, const(np.nan), x)
@@ -103,16 +111,24 @@ def _unseen(x: Var, features: tuple[CardFeature, ...]) -> Var:
 
 def _guard_novelty(x: Var, modality: CardModality, ranges: Ranges, graph: Graph) -> None:
     limits = modality.novelty
-    graph.flag(_outside(x, *ranges.widened(limits.distance)), "{feature} is far outside the training range")
+    graph.flag(
+        _outside(x, *ranges.widened(limits.distance)),
+        "{feature} is far outside the training range",
+        "far-outside-range",
+    )
     if (ranges.low >= 0).any():
         negative = op.less(x, const(np.where(ranges.low >= 0, 0, -np.inf)))
-        graph.flag_many(negative, limits.negatives, "has negative values, unlike the training data")
+        graph.flag_many(
+            negative, limits.negatives, "has negative values, unlike the training data", "negative-values", named=True
+        )
     if ranges.binary.any():
         other = op.greater(x, const(np.where(ranges.binary, 1, np.inf)))
-        graph.flag_many(other, limits.nonbinary, "has a value above 1 in a column of 0 and 1")
+        graph.flag_many(other, limits.nonbinary, "has a value above 1 in a column of 0 and 1", "not-binary", named=True)
     if limits.outside < len(modality.features):
         outside = _outside(x, ranges.low, ranges.high)
-        graph.flag_many(outside, limits.outside, "many values are outside the training range")
+        graph.flag_many(
+            outside, limits.outside, "many values are outside the training range", "many-outside-range", named=True
+        )
 
 
 def _per_sample(samples: Var, sample_index: Var, where: Var) -> Var:
@@ -147,5 +163,5 @@ def guard_records(name: str, inputs: dict[str, Var], modality: CardModality, sam
                 bound = const(limit, feature.dtype)
                 impossible = op.or_(impossible, op.not_(within(column, bound)))
                 clamped[feature.name] = op.where(within(column, bound), clamped[feature.name], bound)
-    graph.refuse(_per_sample(samples, sample_index, impossible), "a record has an impossible value")
+    graph.refuse(_per_sample(samples, sample_index, impossible), "a record has an impossible value", "impossible-value")
     return RecordVars(samples, sample_index, clamped, count)

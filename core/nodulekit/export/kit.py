@@ -10,10 +10,9 @@ from pydantic import TypeAdapter
 
 from nodulekit.errors import InputError
 from nodulekit.export.readable_card import readable_card
-from nodulekit.export.vectors import Case, kit_cases, values_of
+from nodulekit.export.vectors import Case, kit_cases, vectors_of
 from nodulekit.files import staged
-from nodulekit.runtime.session import feeds_for, to_json
-from nodulekit.schema.card import CardFeature, ModelCard, Vectors
+from nodulekit.schema.card import CardFeature, ModelCard
 from nodulekit.scoring.contract import result_type, sample_type
 from nodulekit.scoring.scorer import Scorer
 
@@ -28,17 +27,16 @@ def export_kit(scorer: Scorer | Path | str, folder: Path | str) -> list[Path]:
     _keep_other_scorer(folder, scorer)
     card = scorer.card
     cases = kit_cases(card, scorer.run)
-    values = values_of(card, [case.rows for case in cases])
-    vectors = Vectors(
-        inputs=to_json(feeds_for(card, values, len(cases))), outputs=to_json(scorer.run(values, len(cases)))
-    )
+    vectors = vectors_of(card, cases, scorer.run_feeds)
     samples = [sample for case in cases if (sample := _as_sample(case, card))]
     files = {
         "scorer.onnx": scorer.content,
         "scorer.json": card.model_dump_json(indent=1).encode() + b"\n",
         "sample.schema.json": _schema(sample_type(card)),
         "result.schema.json": _schema(result_type(card)),
-        "test-vectors.json": _json({"cases": [case.name for case in cases], **vectors.model_dump()}, indent=None),
+        "test-vectors.json": _json(
+            {"cases": [case.name for case in cases], **vectors.model_dump(exclude_none=True)}, indent=None
+        ),
         "test-samples.json": _json(samples),
         "test-results.json": _json([scorer.score_one(sample).model_dump() for sample in samples]),
         "model-card.md": readable_card(card).encode(),

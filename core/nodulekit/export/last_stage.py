@@ -7,6 +7,7 @@ from spox import Tensor, Var, argument
 
 from nodulekit.export.graph import Graph, any_column, columns, const, op, stack_columns
 from nodulekit.schema.card import ModelCard, Subset
+from nodulekit.schema.combination import Combination
 from nodulekit.schema.features import Floats
 
 MIN_CALIBRATION_PATIENTS = 5
@@ -45,15 +46,19 @@ def last_stage(
     calibration, thresholds = (op.gather(table, subset) for table in tables.values())
     log_odds = op.add(op.mul(columns(calibration, 0), score), columns(calibration, 1))
     offered = [entry.offered for entry in card.thresholds]
-    graph.refuse(op.not_(for_subset(offered)), "has no modality that this scorer can use")
+    graph.refuse(op.not_(for_subset(offered)), "has no modality that this scorer can use", "no-modality")
     if not all(map(is_calibrated, card.thresholds)):
         rare = [not is_calibrated(entry) for entry in card.thresholds]
-        graph.flag(for_subset(rare), "too few training patients had these modalities together to calibrate the risk")
+        graph.flag(
+            for_subset(rare),
+            "too few training patients had these modalities together to calibrate the risk",
+            "uncalibrated",
+        )
     findings = _findings(card, graph, subset)
     refuses = const([check.guard.action == "refuse" for check in graph.checks], np.int32)
     refused = any_column(op.mul(findings, refuses))
     failed = op.and_(op.not_(op.less(op.abs(log_odds), const(np.inf))), op.not_(refused))
-    graph.refuse(failed, NO_FINITE_RISK)
+    graph.refuse(failed, NO_FINITE_RISK, "no-risk")
     findings, refused = op.concat([findings, graph.checks[-1].found], axis=1), op.or_(refused, failed)
 
     def unless_refused(value: Var) -> Var:
@@ -65,12 +70,13 @@ def last_stage(
         return op.gather(const(names, np.str_), shifted)
 
     risk = unless_refused(op.sigmoid(log_odds))
-    not_low = _number(op.greater_or_equal(risk, columns(thresholds, 0)))
+    flagged = any_column(findings)
+    not_low = _number(op.or_(flagged, op.greater_or_equal(risk, columns(thresholds, 0))))
     band = op.add(not_low, _number(op.greater(risk, columns(thresholds, 1))))
     outputs = {
         "risk": risk,
         "band": named(["", "low", "intermediate", "high"], band),
-        "status": named(["refused", "ok", "flagged"], _number(any_column(findings))),
+        "status": named(["refused", "ok", "flagged"], _number(flagged)),
         "findings": findings,
     }
     if card.has_call:
@@ -84,9 +90,8 @@ def last_stage(
 
 def _findings(card: ModelCard, graph: Graph, subset: Var) -> Var:
     """Every guard's result, cleared where the row lacks the guard's modalities."""
-    bits = {name: 1 << position for position, name in enumerate(card.modalities)}
-    needs = np.array([sum(bits[name] for name in check.modalities) for check in graph.checks])
-    applies = np.arange(1 << len(bits))[:, None] & needs == needs
+    every = np.arange(len(card.thresholds) + 1)
+    applies = np.column_stack([Combination.of(c.modalities, card.modalities).is_within(every) for c in graph.checks])
     rows = op.shape(op.unsqueeze(subset, const([1], np.int64)))
     # A guard on an optional input that was not fed has a single row.
     found = [op.expand(check.found, rows) if graph.optional_inputs else check.found for check in graph.checks]

@@ -9,6 +9,11 @@ from nodulekit.scoring.contract import describe
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&#~]|(?<!\w)_|_(?!\w)|(?<=\w):(?=//)")
 
+RETRAIN = (
+    "This scorer was saved by nodulekit 0.1, and its bare graph can give `low` to a flagged row. "
+    "Retrain it, or export the ready-made scorer anew, before you embed it; until then, show no flagged row as low."
+)
+
 
 def readable_card(card: ModelCard) -> str:
     return "\n\n".join(_blocks(card)) + "\n"
@@ -19,6 +24,8 @@ def _blocks(card: ModelCard) -> Iterator[str]:
     yield _text(card.intended_use)
     if card.population.simulated:
         yield "**Trained on simulated data. Its risks and figures say nothing about patients.**"
+    if card.flags_can_be_low:
+        yield f"**{RETRAIN}**"
     yield "## Population"
     yield "Each risk assumes this prevalence of malignancy. Where that differs, the risks and bands do not hold."
     yield _facts(card.population.model_dump(exclude_defaults=True))
@@ -44,6 +51,10 @@ def _blocks(card: ModelCard) -> Iterator[str]:
         yield _table(
             ("Column", "Feature", "Values"), ((at, f.name, describe(f)) for at, f in enumerate(modality.features))
         )
+        if modality.conditions:
+            yield _text(f"The optional input {name}.conditions decides whether the scorer applies. Give what is known.")
+            rows = ((at, condition.name, describe(condition)) for at, condition in enumerate(modality.conditions))
+            yield _table(("Column", "Condition", "Values"), rows)
     yield "## Guards"
     guards = ((at, guard.action, guard.modality, guard.message) for at, guard in enumerate(card.guards))
     yield _table(("Column of findings", "Action", "Modality", "Message"), guards)

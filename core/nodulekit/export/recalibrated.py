@@ -7,14 +7,13 @@ import onnx
 from onnx.helper import make_node
 from onnx.numpy_helper import from_array
 
-from nodulekit.export.last_stage import last_stage_tables
-from nodulekit.export.scorer_file import with_card, with_vectors
+from nodulekit.export.scorer_file import named_tables, with_card, with_vectors
 from nodulekit.schema.card import ModelCard
 
 
 def rewrite_scorer(content: bytes, card: ModelCard, base_models: Mapping[str, tuple[float, float]]) -> bytes:
-    """With the card's calibration and thresholds, and a slope and intercept on each `risk_<model>` output."""
-    proto, tables = onnx.load_from_string(content), last_stage_tables(card)
+    """With the card's last stage and conditions, and a slope and intercept on each `risk_<model>` output."""
+    proto, tables = onnx.load_from_string(content), named_tables(card)
     for tensor in proto.graph.initializer:
         if tensor.name in tables:
             tensor.CopyFrom(from_array(tables[tensor.name], tensor.name))

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nodulekit.runtime.session import Tensors, feeds_for
-from nodulekit.schema.card import CardFeature, CardModality, ModelCard, Subset
+from nodulekit.features.relations import made_consistent
+from nodulekit.runtime.session import OFFENDING, Tensors, feeds_for, to_json
+from nodulekit.schema.card import CardFeature, CardModality, ModelCard, Subset, Vectors
 from nodulekit.schema.features import Floats, Records, Values
 
 Run = Callable[[Mapping[str, Values], int], Tensors]
@@ -28,10 +29,40 @@ class Case(NamedTuple):
     """For each modality that it has, one value per feature; or a row of those per record, and then its count."""
 
 
-def synthetic_inputs(card: ModelCard) -> Tensors:
-    """The card's own few vectors."""
-    cases = list(_plain_cases(card, np.random.default_rng(0)))
-    return feeds_for(card, values_of(card, [case.rows for case in cases]), len(cases))
+def plain_cases(card: ModelCard) -> list[Case]:
+    """The card's own few."""
+    return list(_plain_cases(card, np.random.default_rng(0)))
+
+
+def vectors_of(card: ModelCard, cases: Sequence[Case], run: Callable[[Tensors], Tensors]) -> Vectors:
+    """These cases with their outputs. Conditions have vectors apart, so that a program which feeds none conforms."""
+
+    def vectors(feeds: Tensors) -> Vectors:
+        outputs = {name: tensor for name, tensor in run(feeds).items() if name != OFFENDING}
+        return Vectors(inputs=to_json(feeds), outputs=to_json(outputs))
+
+    plain = vectors(feeds_for(card, values_of(card, [case.rows for case in cases]), len(cases)))
+    if not (conditions := _conditions_in_turn(card)):
+        return plain
+    rows = len(next(iter(conditions.values())))
+    values = values_of(card, [_drawn(card, np.random.default_rng(0))] * rows)
+    return plain.model_copy(update={"with_conditions": vectors(feeds_for(card, values, rows, None, conditions))})
+
+
+def _conditions_in_turn(card: ModelCard) -> dict[str, Floats]:
+    """A row with none known, and then for each limited condition one inside its limits and one outside."""
+    cells = []
+    for name, modality in card.modalities.items():
+        for at, condition in enumerate(modality.conditions):
+            if condition.low is not None:
+                cells += [(name, at, condition.low), (name, at, condition.low - 1)]
+            elif condition.high is not None:
+                cells += [(name, at, condition.high), (name, at, condition.high + 1)]
+    widths = {name: len(modality.conditions) for name, modality in card.modalities.items() if modality.conditions}
+    matrices = {name: np.full((len(cells) + 1, width), np.nan) for name, width in widths.items()}
+    for row, (name, at, value) in enumerate(cells, 1):
+        matrices[name][row, at] = value
+    return matrices
 
 
 def kit_cases(card: ModelCard, run: Run) -> list[Case]:
@@ -94,6 +125,7 @@ def _edge_cases(card: ModelCard, subset: Subset, run: Run, rng: np.random.Genera
     def rows_at(points: Floats) -> list[dict[str, Floats]]:
         parts = zip(subset.modalities, np.split(points, np.cumsum(widths)[:-1], axis=1), strict=True)
         blocks = {name: _scaled(card.modalities[name], part) for name, part in parts}
+        blocks = _consistent(card, blocks)
         return [{name: block[row] for name, block in blocks.items()} for row in range(len(points))]
 
     def risk_at(points: Floats) -> Floats:
@@ -140,7 +172,12 @@ def _width(modality: CardModality) -> int:
 
 
 def _drawn(card: ModelCard, rng: np.random.Generator, freely: bool = False) -> dict[str, Floats]:
-    return {name: _scaled(m, rng.random((1, _width(m))), freely)[0] for name, m in card.modalities.items()}
+    blocks = {name: _scaled(m, rng.random((1, _width(m))), freely) for name, m in card.modalities.items()}
+    return {name: block[0] for name, block in _consistent(card, blocks).items()}
+
+
+def _consistent(card: ModelCard, blocks: Mapping[str, Floats]) -> dict[str, Floats]:
+    return {name: np.asarray(block) for name, block in made_consistent(card, blocks).items()}
 
 
 def _scaled(modality: CardModality, shares: Floats, freely: bool = False) -> Floats:

@@ -104,7 +104,7 @@ def _merged_matrices(ids: list[str], parts: Sequence[Features], rows: Sequence[I
         place, new = places[id(part.columns)], part.matrix.copy()
         for at in to_convert[id(part.columns)]:
             new[:, at] = _converted(new[:, at], part.columns[at], columns[place[at]])
-        block = np.ix_(own_rows, place)
+        block = np.ix_(own_rows, np.array(place, np.int64))
         old = values[block]
         is_gap = np.isnan(old)
         if (is_rival := ~is_gap & ~np.isnan(new)).any():
@@ -179,7 +179,7 @@ def _rivals(
 ) -> list[Finding]:
     """What becomes of the cells of `part` that an earlier part has filled."""
     if twice == "raise":
-        samples = listed(part.sample_ids[row] for row in np.flatnonzero(is_rival.any(axis=1)))
+        samples = listed(part.sample_ids[row] for row in np.flatnonzero(is_rival.any(axis=1)).tolist())
         name = columns[int(is_rival.any(axis=0).argmax())].name
         raise InputError(f"duplicate sample {samples}: {name!r} occurs more than once; keep one value of each")
     if twice == "keep first":

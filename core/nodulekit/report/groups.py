@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nodulekit.cohort.cohort import Cohort
-from nodulekit.cohort.sheet import whole
 from nodulekit.evaluation.variables import columns, nodule_size
 from nodulekit.schema.features import Feature, Floats, Ints
 from nodulekit.tables import parse_numbers
 from nodulekit.tables.features import MAX_NUMBERED_LEVELS, as_categories
+from nodulekit.tables.names import whole
 from nodulekit.vocabulary import name_key, text_key
 
 NOT_STATED = "not stated"

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 
 from nodulekit.errors import InputError, validating
 from nodulekit.runtime.outline import graphs_in, outline, signature
-from nodulekit.runtime.session import SAMPLE_COUNT, Session, cause_of, feeds_for, record_types
+from nodulekit.runtime.session import OFFENDING, SAMPLE_COUNT, Session, cause_of, feeds_for, record_types
 from nodulekit.schema.card import FORMAT_VERSION, ModelCard
 
 CARD_KEY = "nodulekit.card"
@@ -124,10 +124,13 @@ def _misfits(card: ModelCard, graph: Any) -> Iterator[str]:
                 said, has = stated.get(name, "absent"), found.get(name, "absent")
                 yield f"the {kind} {name!r} is {said} in the card and {has} in the graph"
     for name, modality in card.modalities.items():
-        if len({feature.name for feature in modality.features}) < max(len(modality.features), 1):
+        if not modality.features or len({column.name for column in modality.columns}) < len(modality.columns):
             yield f"{name!r} needs features, each with a name of its own"
     if any(guard.modality is not None and guard.modality not in card.modalities for guard in card.guards):
         yield "a guard names a modality that the card lacks"
+    columns = {(name, column.name) for name, modality in card.modalities.items() for column in modality.columns}
+    if any({check.diameter, check.other} - columns for check in card.size_checks):
+        yield "a size check names a column that the card lacks"
     if not card.modalities or len(card.thresholds) != (1 << len(card.modalities)) - 1:
         yield "it needs thresholds for each combination of its modalities"
     tables = {tensor.name: tensor.raw for tensor in graph.initialisers}
@@ -144,20 +147,43 @@ def stated_inputs(card: ModelCard) -> dict[str, str]:
             inputs |= {f"{name}.{column}": f"{kind}[N]" for column, kind in record_types(modality).items()}
         else:
             inputs[name] = f"double[N, {len(modality.features)}]"
+        if modality.conditions:
+            inputs[f"{name}.conditions"] = f"double[N, {len(modality.conditions)}]"
     return inputs | {name: "int64[1]" if name == SAMPLE_COUNT else "string[N]" for name in card.optional_inputs}
 
 
 def _stated_outputs(card: ModelCard, found: dict[str, str]) -> dict[str, str]:
     """A base model need not show its own risk."""
     risks = ["risk", *(f"risk_{name}" for name in card.models if f"risk_{name}" in found)]
-    words = ["band", "status", *["call"] * card.has_call]
-    findings = {"findings": f"int32[N, {len(card.guards)}]"}
-    return dict.fromkeys(risks, "double[N]") | dict.fromkeys(words, "string[N]") | findings
+    words = ["band", "status", "call"] if card.has_call else ["band", "status"]
+    outputs = dict.fromkeys(risks, "double[N]") | dict.fromkeys(words, "string[N]")
+    outputs["findings"] = f"int32[N, {len(card.guards)}]"
+    ends = [
+        guard.offending + len(card.modalities[guard.modality].features)
+        for guard in card.guards
+        if guard.offending is not None and guard.modality in card.modalities
+    ]
+    if ends:
+        outputs[OFFENDING] = f"int32[N, {max(ends)}]"
+    return outputs
+
+
+def condition_limits(card: ModelCard) -> dict[str, list[list[float]]]:
+    """By initialiser, the lowest and then the highest ordinary value of each of a modality's conditions."""
+    return {
+        f"{name}.condition_limits": [
+            [-inf if condition.low is None else condition.low for condition in modality.conditions],
+            [inf if condition.high is None else condition.high for condition in modality.conditions],
+        ]
+        for name, modality in card.modalities.items()
+        if modality.conditions
+    }
 
 
 def _stated_tables(card: ModelCard) -> dict[str, list[float]]:
-    """The last stage's initialisers, without their unused first row."""
+    """The named initialisers; those of the last stage without their unused first row."""
     return {
+        **{name: [*low, *high] for name, (low, high) in condition_limits(card).items()},
         "calibration": [value for s in card.thresholds for value in (s.slope, s.intercept)],
         "thresholds": [
             never if value is None else value

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from nodulekit.errors import InputError
 from nodulekit.schema.card import CardModality, ModelCard
-from nodulekit.schema.features import Records, Values
+from nodulekit.schema.features import Floats, Records, Values
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 SAMPLE_COUNT = "sample_count"
+OFFENDING = "offending"
 Tensors = dict[str, NDArray[Any]]
 
 _TYPES = {"tensor(double)": np.float64, "tensor(int64)": np.int64, "tensor(string)": object}
@@ -100,10 +101,15 @@ def to_json(tensors: Tensors) -> dict[str, Any]:
 
 
 def feeds_for(
-    card: ModelCard, values: Mapping[str, Values], rows: int, text: Mapping[str, Sequence[str]] | None = None
+    card: ModelCard,
+    values: Mapping[str, Values],
+    rows: int,
+    text: Mapping[str, Sequence[str]] | None = None,
+    conditions: Mapping[str, Floats] | None = None,
 ) -> Tensors:
     """The graph's inputs; a modality that `values` lacks is absent. `text` has the optional site and batches."""
     feeds: Tensors = {name: np.array(cells, object) for name, cells in (text or {}).items()}
+    feeds |= {f"{name}.conditions": matrix for name, matrix in (conditions or {}).items()}
     if SAMPLE_COUNT in card.optional_inputs:
         feeds[SAMPLE_COUNT] = np.array([rows])
     for name, modality in card.modalities.items():

@@ -1,12 +1,15 @@
 from .base import Frozen as Frozen
+from .card import CardCondition as CardCondition
 from .card import CardFeature as CardFeature
 from .card import CardModality as CardModality
 from .card import CardModel as CardModel
 from .card import Population as Population
 from .card import Provenance as Provenance
+from .card import SizeCheck as SizeCheck
 from .card import Subset as Subset
 from .features import Bools as Bools
 from .features import Floats as Floats
+from .features import Follows as Follows
 from .features import Ints as Ints
 from .study import ModelConfig as ModelConfig
 from .study import Several as Several

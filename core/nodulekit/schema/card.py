@@ -6,6 +6,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from nodulekit.schema.base import RESEARCH_USE, Frozen
 from nodulekit.schema.features import Feature
+from nodulekit.schema.findings import UNSPECIFIED
 from nodulekit.schema.study import Level, StepConfig, Thresholds
 from nodulekit.schema.summaries import BandCounts, Distribution, Forecast, Precision
 
@@ -15,6 +16,7 @@ RESERVED_NAMES = (
     "band",
     "status",
     "findings",
+    "offending",
     "call",
     "site",
     "batch",
@@ -23,6 +25,8 @@ RESERVED_NAMES = (
     "thresholds",
 )
 """The graph's own inputs, outputs and initialisers, which no modality may be named after."""
+RATIO_LIMITS = {"diameter": (1 / 3, 3.0), "volume": (0.5, 5.0)}
+"""How far a nodule's diameter may be from another measure of it. A volume may be that of its solid part alone."""
 
 
 class CardFeature(Feature):
@@ -37,6 +41,26 @@ class CardFeature(Feature):
     """Whether training had only 0 and 1."""
     if_missing: Literal["impute", "flag", "refuse"] = "flag"
     """`impute` only where training had missing values in this column."""
+
+    @property
+    def is_yes_no(self) -> bool:
+        """Whether yes, no, true and false may stand for its 1 and 0."""
+        is_answer = self.low is None and (self.minimum, self.maximum) == (0, 1)
+        return self.categories is None and self.unit is None and (self.binary or self.whole or is_answer)
+
+
+class CardCondition(CardFeature):
+    """A fact that no model uses, but that decides whether the scorer applies. Where it is unknown, it passes.
+
+    A number or a category's position outside `low` to `high` is flagged. With neither, it only serves other guards.
+    """
+
+    if_missing: Literal["impute", "flag", "refuse"] = "impute"
+    message: str = "{feature} is unlike that of the training data"
+
+    @property
+    def is_limited(self) -> bool:
+        return self.low is not None or self.high is not None
 
 
 class Novelty(Frozen):
@@ -61,11 +85,17 @@ class CardModality(Frozen):
     """The release that had this version of the extractor, as pip names it."""
     options: dict[str, JsonValue] | None = None
     """The extractor's settings; null when training read a ready-made table."""
+    files: dict[str, str] = {}
+    """The SHA-256 of each file that an option named, such as a model's weights."""
     assay: str | None = None
     """The study's modality whose files it was extracted from, if that has another name."""
     level: Level = "nodule"
     records: bool = False
     features: tuple[CardFeature, ...]
+    conditions: tuple[CardCondition, ...] = ()
+    """The columns of the optional input `NAME.conditions`."""
+    usual_findings: tuple[str, ...] = ()
+    """The codes of the flags that the training cohort commonly had. Here they are notes."""
     novelty: Novelty = Novelty()
     distribution: Distribution | None = None
     cost: float | None = None
@@ -76,6 +106,11 @@ class CardModality(Frozen):
         if self.distribution and len(self.distribution.knots) != len(self.features):
             raise ValueError("the distribution needs one entry per feature")
         return self
+
+    @property
+    def columns(self) -> tuple[CardFeature, ...]:
+        """All that a sample may give."""
+        return (*self.features, *self.conditions)
 
 
 class CardModel(Frozen):
@@ -122,6 +157,28 @@ class Guard(Frozen):
     modality: str | None
     message: str
     """`{feature}` stands for that feature's name."""
+    code: str = UNSPECIFIED
+    offending: int | None = None
+    """Where the modality's features start in the `offending` output, which marks each that is at fault."""
+    condition: str | None = None
+    """The condition that it checks."""
+
+
+class SizeCheck(Frozen):
+    """Two measures of one nodule, each as its modality and column. A row in which they contradict is refused."""
+
+    diameter: tuple[str, str]
+    other: tuple[str, str]
+    """Another diameter; or a volume, which stands for the diameter of a ball."""
+    low: float
+    """With `high`, the limits of the first diameter over the other."""
+    high: float
+
+    @classmethod
+    def of(cls, diameter: tuple[str, str], other: tuple[str, str], concept: str) -> Self:
+        """With the usual limits for another `diameter`, or for a `volume`."""
+        low, high = RATIO_LIMITS[concept]
+        return cls(diameter=diameter, other=other, low=low, high=high)
 
 
 class Population(Frozen):
@@ -142,6 +199,8 @@ class Vectors(Frozen):
     inputs: dict[str, JsonValue]
     outputs: dict[str, JsonValue]
     tolerance: float = 1e-9
+    with_conditions: "Vectors | None" = None
+    """Further vectors, for programs that feed conditions."""
 
 
 class Provenance(Frozen):
@@ -185,6 +244,7 @@ class ModelCard(Frozen):
     targets: Thresholds | None = None
     thresholds: tuple[Subset, ...]
     """One per non-empty combination: entry k - 1 has the modalities whose positions are the bits of k."""
+    size_checks: tuple[SizeCheck, ...] = ()
     guards: tuple[Guard, ...] = ()
     population: Population = Population()
     validation: dict[str, JsonValue] | None = None
@@ -202,6 +262,15 @@ class ModelCard(Frozen):
             prevalence and f"The risk assumes a prevalence of malignancy of {prevalence:.1%}.",
         )
         return [caution for caution in cautions if isinstance(caution, str) and caution]
+
+    @property
+    def flags_can_be_low(self) -> bool:
+        """Whether its bare graph can put a flagged row in the low band, as those of nodulekit 0.1 can."""
+        return not any(guard.offending is not None or guard.code != UNSPECIFIED for guard in self.guards)
+
+    def column(self, modality: str, name: str) -> CardFeature:
+        """A feature or a condition."""
+        return next(column for column in self.modalities[modality].columns if column.name == name)
 
     @property
     def has_call(self) -> bool:

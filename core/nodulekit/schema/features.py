@@ -23,6 +23,16 @@ LARGEST = 1e150
 """Nothing measured is this large, and its square still fits a double."""
 
 
+class Follows(Frozen):
+    """How a column follows from others of its row. Every route fills its gaps so, the bare graph too."""
+
+    concepts: tuple[str, ...]
+    levels: dict[str, float] = {}
+    """For one text column: the value that each of its levels implies. A row that states another is refused."""
+    factor: float = 1
+    """Otherwise the value is the product of those columns and this."""
+
+
 class Feature(Frozen):
     """One column. Its name, unit and values always agree: a column that is converted is also renamed."""
 
@@ -36,6 +46,9 @@ class Feature(Frozen):
     minimum: float | None = None
     """A value below this is impossible: an error in training, and refused in scoring."""
     maximum: float | None = None
+    whole: bool = False
+    """Whether a fraction is impossible too, as for an answer of 0 or 1."""
+    follows: Follows | None = None
     dtype: Literal["double", "int64"] = "double"
     """Only a record table's column may be `int64`."""
     annotations: dict[str, JsonValue] = {}

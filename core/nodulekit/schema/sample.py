@@ -34,3 +34,5 @@ class Result(Frozen):
     """From a single cut-off, where the scorer has one. `negative` is no rule-out."""
     risks: dict[str, float | None] = {}
     """Each base model's own risk."""
+    likelihood_ratio: float | None = None
+    """By how much the tests multiply the odds of cancer, whatever the prevalence. Null if the card states none."""

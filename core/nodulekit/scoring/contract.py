@@ -6,7 +6,7 @@ from typing import Annotated, Any, NotRequired, cast
 from pydantic import ConfigDict, Field, PlainValidator, WithJsonSchema, create_model
 from typing_extensions import TypedDict
 
-from nodulekit.schema.card import CardFeature, ModelCard
+from nodulekit.schema.card import CardCondition, CardFeature, ModelCard
 from nodulekit.schema.sample import Cell, Result
 
 MAX_TEXT = 256
@@ -17,9 +17,9 @@ Risk = Annotated[float, Field(ge=0, le=1)] | None
 
 
 def sample_type(card: ModelCard) -> Any:
-    """A `Sample` with this scorer's modalities and features, and no others. JSON cannot give a record table."""
+    """A `Sample` with this scorer's features and conditions, and no others. JSON cannot give a record table."""
     modalities = {
-        name: _object(f"Modality{at}", {f.name: NotRequired[_cell(f)] for f in modality.features}, name)
+        name: _object(f"Modality{at}", {f.name: NotRequired[_cell(f)] for f in modality.columns}, name)
         for at, (name, modality) in enumerate(card.modalities.items(), 1)
         if not modality.records
     }
@@ -43,12 +43,17 @@ def result_type(card: ModelCard) -> type[Result]:
 def describe(feature: CardFeature) -> str:
     """What a person needs to know to give a value."""
     limits = (("at least", feature.minimum), ("at most", feature.maximum))
+    is_number = feature.categories is None
     facts = [
+        isinstance(feature, CardCondition) and "an optional condition",
         feature.categories is not None and f"one of {', '.join(feature.categories)}",
         feature.unit and f"in {feature.unit}",
         feature.scale != "linear" and f"on a {feature.scale} scale",
         *(limit is not None and f"{side} {limit:g}" for side, limit in limits),
-        feature.low is not None and feature.high is not None and f"usually {feature.low:g} to {feature.high:g}",
+        is_number
+        and feature.low is not None
+        and feature.high is not None
+        and f"usually {feature.low:g} to {feature.high:g}",
         feature.if_missing == "refuse" and "needed",
     ]
     return "; ".join(fact for fact in facts if fact) or "a number"

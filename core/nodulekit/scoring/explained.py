@@ -1,23 +1,23 @@
 """Scores with an explanation for every row that has a risk."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from math import hypot
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from nodulekit.advice.combinations import Text, combination_of, combination_risks
+from nodulekit.advice.combinations import combination_risks, combinations_scored
 from nodulekit.advice.contributions import shapley_values
 from nodulekit.advice.movers import Movers
 from nodulekit.advice.next_test import next_tests
 from nodulekit.advice.odds import expit, logit
-from nodulekit.advice.staging import BANDS, band_numbers, looks
+from nodulekit.advice.staging import BANDS, band_numbers, stages
+from nodulekit.runtime.inputs import Inputs
+from nodulekit.runtime.scorer_file import ScorerFile
 from nodulekit.schema.card import Subset
+from nodulekit.schema.combination import Combination
 from nodulekit.schema.explanation import ExplainedResult, Explanation, Mover, RiskInterval
 from nodulekit.scoring.scores import Scores
-
-if TYPE_CHECKING:
-    from nodulekit.scoring.scorer import Scorer
 
 _COVERS = (
     "95% confidence interval for the share of cancers among nodules with this score and these tests. It covers the "
@@ -34,38 +34,39 @@ class ExplainedScores(Scores):
     def __getitem__(self, row: int) -> ExplainedResult:
         return ExplainedResult(**dict(super().__getitem__(row)), explanation=self.explanations[row])
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self, further: Mapping[str, Any] | None = None) -> dict[str, Any]:
         names = ["prevalence", *(f"contribution_{name}" for name in self.card.modalities), "top_features"]
         names += [f"chance_{band}_{name}" for name in self.card.modalities for band in ("low", "high")]
         names += ["staged_band", "interval_low", "interval_high", "interval_covers"]
         rows = [_cells(explanation) if explanation else {} for explanation in self.explanations]
-        return super().columns() | {name: [cells.get(name) for cells in rows] for name in names}
+        return super().columns({name: [cells.get(name) for cells in rows] for name in names} | dict(further or {}))
 
 
-def explained(scorer: "Scorer", scores: Scores, text: Text) -> ExplainedScores:
-    card, combinations, movers = scorer.card, combination_of(scores), Movers(scorer, scores, text)
-    prevalence = card.population.prevalence
-    shares = shapley_values(combination_risks(scorer, scores, text), combinations, prevalence) if prevalence else None
-    stages = set(looks(card))
+def explained(scorer: ScorerFile, scores: Scores, inputs: Inputs) -> ExplainedScores:
+    card, movers, prevalence = scorer.card, Movers(scorer, inputs), scorer.card.population.prevalence
+    combinations, stopping_points = combinations_scored(card, scores.inputs, scores.risk), set(stages(card))
+    shares = None
+    if prevalence:
+        shares = shapley_values(combination_risks(scorer, inputs, scores.risk), combinations, prevalence)
 
-    def explain_row(row: int, has: int, risk: float) -> Explanation:
-        subset = card.thresholds[has - 1]
-        present = {name: at for at, name in enumerate(card.modalities) if has >> at & 1}
-        # A scorer with one look has nothing to correct for.
-        staged = (
-            (subset.staged_rule_out, subset.staged_rule_in) if len(stages) > 1 else (subset.rule_out, subset.rule_in)
-        )
+    def explain_row(row: int, done: Combination, risk: float) -> Explanation:
+        subset = card.thresholds[done - 1]
+        present = dict(zip(done.names(card.modalities), done.positions, strict=True))
+        limits = subset.staged_rule_out, subset.staged_rule_in
+        if len(stopping_points) == 1:  # with one chance to stop, there is nothing to correct for
+            limits = subset.rule_out, subset.rule_in
+        staged_band = BANDS[int(band_numbers(risk, *limits, flagged=scores.status[row] != "ok"))]
         return Explanation(
             prevalence=prevalence,
             contributions={} if shares is None else {name: shares[row, at] for name, at in present.items()},
             features=movers.of(row),
             interval=risk_interval(subset, risk),
-            next_tests=next_tests(card, has, risk),
-            staged_band=BANDS[int(band_numbers(risk, *staged))] if has in stages else None,
+            next_tests=next_tests(card, done, risk, flagged=scores.status[row] != "ok"),
+            staged_band=staged_band if done in stopping_points else None,
         )
 
     rows = enumerate(zip(combinations.tolist(), scores.risk.tolist(), strict=True))
-    explanations = [explain_row(row, has, risk) if has else None for row, (has, risk) in rows]
+    explanations = [explain_row(row, Combination(done), risk) if done else None for row, (done, risk) in rows]
     return ExplainedScores(**{f.name: getattr(scores, f.name) for f in fields(Scores)}, explanations=explanations)
 
 

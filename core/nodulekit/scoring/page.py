@@ -1,16 +1,16 @@
 """The `html` format: one self-contained page per nodule, for a clinician."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import jinja2
 import numpy as np
 
-from nodulekit.advice.combinations import combination_of
+from nodulekit.advice.combinations import combinations_scored
 from nodulekit.advice.odds import logit
 from nodulekit.advice.staging import BANDS, has_costs
 from nodulekit.schema.card import ModelCard, Subset
+from nodulekit.schema.findings import sentences
 from nodulekit.scoring.scores import Scores
 
 _AXIS_END = 6.0
@@ -41,10 +41,11 @@ def write_html(scores: Scores, stream: BinaryIO) -> None:
 
 def _pages(scores: Scores) -> Iterator[dict[str, Any]]:
     card, drift = scores.card, scores.drift
-    between_reasons = re.compile(f"; (?=assumed |{'|'.join(re.escape(f'{name}: ') for name in card.modalities)})")
-    for row, (result, has) in enumerate(zip(scores, combination_of(scores).tolist(), strict=True)):
+    combinations = combinations_scored(card, scores.inputs, scores.risk)
+    for row, (result, has) in enumerate(zip(scores, combinations.tolist(), strict=True)):
         patient = scores.patient_ids[row] if scores.patient_ids else result.sample_id
-        page = {"result": result, "patient": patient, "reasons": [*filter(None, between_reasons.split(result.reason))]}
+        reasons = sentences(finding for finding in scores.findings(row) if not finding.is_note)
+        page = {"result": result, "patient": patient, "reasons": reasons}
         if not has or result.band is None:
             yield page
             continue

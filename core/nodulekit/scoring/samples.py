@@ -1,28 +1,32 @@
-"""`Sample`s as a batch. Values spelt as the card spells them go straight in; others go through the plugin."""
+"""`Sample`s from JSON files, from dicts, and from the documents that a plugin can read."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nodulekit.errors import InputError, listed, validating
-from nodulekit.features.alignment import Aligned, Remark, align, missing_columns
 from nodulekit.files import read_text
-from nodulekit.schema.card import CardModality, ModelCard
-from nodulekit.schema.features import Floats
-from nodulekit.schema.sample import Cell, Sample
-from nodulekit.scoring.batch import Batch
-from nodulekit.vocabulary import name_key
+from nodulekit.schema.card import ModelCard
+from nodulekit.schema.findings import Finding
+from nodulekit.schema.sample import Sample
 
 
 class AnnotatedSample(Sample):
     """A sample from a format's reader, with what its values alone cannot show."""
 
+    findings: tuple[Finding, ...] = ()
     flags: tuple[str, ...] = ()
+    """With `refusals`, findings that are only a message."""
     refusals: tuple[str, ...] = ()
+
+    @property
+    def all_findings(self) -> list[Finding]:
+        refusals = (Finding(self.sample_id, message, refuses=True) for message in self.refusals)
+        return [*refusals, *self.findings, *(Finding(self.sample_id, message) for message in self.flags)]
 
 
 def read_samples(path: Path, card: ModelCard) -> list[Sample]:
@@ -81,6 +85,28 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
+def samples_in(data: Any, card: ModelCard) -> list[Sample] | None:
+    """The samples that `data` is or holds; None if it is a table, a study, or rows of a table."""
+    if isinstance(data, Path | str):
+        return read_samples(Path(data), card) if Path(data).suffix.lower() in (".json", ".jsonl", ".ndjson") else None
+    if isinstance(data, list | tuple):
+        return None if data and all(map(is_row, data)) else as_samples(from_formats(data, card))
+    if is_row(data) or not isinstance(data, Sample | Mapping):
+        return None
+    if isinstance(data, Sample) or data.keys() & {"sample_id", "modalities"}:
+        return as_samples(from_formats([data], card))
+    found = from_formats([data], card)
+    return None if found and found[0] is data else as_samples(found)
+
+
+def renamed(sample: Sample, names: Mapping[str, str]) -> Sample:
+    modalities = {
+        modality: {names.get(name, name): cell for name, cell in (cells or {}).items()}
+        for modality, cells in sample.modalities.items()
+    }
+    return sample.model_copy(update={"modalities": modalities})
+
+
 def is_row(item: Any) -> bool:
     """Whether it is a table's row, with values by column, and no `Sample` or document."""
     return (
@@ -101,108 +127,3 @@ def as_samples(items: Sequence[Any], source: str = "the input") -> list[Sample]:
     if len(set(ids)) < len(ids):
         raise InputError(f"{source}: duplicate sample_id {listed(key for key, n in Counter(ids).items() if n > 1)}")
     return samples
-
-
-class SampleEncoder:
-    """Look-up tables made once per scorer, since one patient must take well under a millisecond."""
-
-    def __init__(self, card: ModelCard) -> None:
-        self.card = card
-        self._names = {name_key(name): name for name, modality in card.modalities.items() if not modality.records}
-        self._codes = {
-            name: {
-                f.name: f.categories and {level: float(at) for at, level in enumerate(f.categories)} for f in m.features
-            }
-            for name, m in card.modalities.items()
-        }
-        self._measured = {name: [f.name for f in m.features if f.unit] for name, m in card.modalities.items()}
-
-    def batch(self, samples: Sequence[Sample]) -> Batch:
-        modalities: dict[str, Aligned] = {}
-        others: dict[tuple[str, tuple[str, ...]], dict[int, Mapping[str, Cell]]] = {}
-        ignored: dict[str, list[int]] = {}
-        for row, sample in enumerate(samples):
-            for key, cells in sample.modalities.items():
-                if (name := self._names.get(name_key(key))) is None:
-                    ignored.setdefault(key, []).extend([row] if cells else [])
-                elif cells:
-                    if name not in modalities:
-                        modalities[name] = Aligned(np.full((len(samples), len(self._codes[name])), np.nan), [])
-                    if (encoded := self._encode(name, cells)) is None:
-                        others.setdefault((name, tuple(cells)), {})[row] = cells
-                    else:
-                        np.asarray(modalities[name].values)[row] = encoded
-        for (name, _), rows in others.items():
-            _through_plugin(rows, self.card.modalities[name], name, modalities[name])
-        for key, unknown in ignored.items() if modalities else ():  # it may be a misspelling of a test that they lack
-            had = np.sum([aligned.present[unknown] for aligned in modalities.values()], axis=0)
-            lacking = np.array(unknown, np.int64)[had < len(self._names)]
-            next(iter(modalities.values())).remarks.append(Remark(lacking, f"ignored the unknown modality {key!r}"))
-        text = self.text(samples)
-        notes = (
-            [f"ignored {listed(sorted(ignored))}: the scorer takes {listed(self._names.values(), 12)}"]
-            if ignored
-            else []
-        )
-        patients = [sample.patient_id or sample.sample_id for sample in samples]
-        ids, remarks = [sample.sample_id for sample in samples], list(_annotations(samples))
-        return Batch(ids, modalities, text, notes=notes, patient_ids=patients, remarks=remarks)
-
-    def text(self, samples: Sequence[Sample]) -> dict[str, list[str]]:
-        """The optional site and batch inputs that the scorer has."""
-        return {
-            key: [(sample.site if key == "site" else sample.batch) or "" for sample in samples]
-            for key in self.card.optional_inputs
-            if key == "site" or key.endswith("batch")
-        }
-
-    def exact(self, samples: Sequence[Sample]) -> tuple[dict[str, Floats], list[bool]]:
-        """The graph's inputs, and for each sample whether they hold it: whether it is spelt as the card is."""
-        inputs: dict[str, Floats] = {}
-        exact = [not isinstance(sample, AnnotatedSample) for sample in samples]
-        for row, sample in enumerate(samples):
-            for name, cells in sample.modalities.items():
-                if cells and name in self._names.values() and (encoded := self._encode(name, cells)):
-                    if name not in inputs:
-                        inputs[name] = np.full((len(samples), len(encoded)), np.nan)
-                    inputs[name][row] = encoded
-                elif cells:
-                    exact[row] = False
-        return inputs, exact
-
-    def _encode(self, modality: str, cells: Mapping[str, Cell]) -> list[float] | None:
-        """None unless every feature is there, each as a number, a known category or null. True is not 1 mm."""
-        if self.card.published and len(cells) > len(self._codes[modality]):
-            return None  # the plugin may learn from the other values that the model is not for this patient
-        if bool in set(map(type, cells.values())) and any(type(cells.get(n)) is bool for n in self._measured[modality]):
-            return None
-        try:
-            return [
-                np.nan if (cell := cells[name]) is None else codes[cell] if codes else cell + 0.0  # type: ignore[index,operator]
-                for name, codes in self._codes[modality].items()
-            ]
-        except (KeyError, TypeError):
-            return None
-
-
-def _annotations(samples: Sequence[Sample]) -> Iterator[Remark]:
-    for row, sample in enumerate(samples):
-        if isinstance(sample, AnnotatedSample):
-            yield from (Remark(np.array([row]), message, refuses=True) for message in sample.refusals)
-            yield from (Remark(np.array([row]), message) for message in sample.flags)
-
-
-def _through_plugin(rows: Mapping[int, Mapping[str, Cell]], modality: CardModality, name: str, into: Aligned) -> None:
-    from nodulekit.scoring.table_inputs import read_cells
-
-    positions = np.array(list(rows))
-    try:
-        aligned = align(read_cells(list(rows.values()), modality, "the input"), modality.features, name)
-    except InputError as error:
-        into.remarks.append(Remark(positions, f"{name}: {'; '.join(error.problems)}", refuses=True))
-        return
-    np.asarray(into.values)[positions] = aligned.values
-    remarks = aligned.remarks + missing_columns(aligned, modality.features, name)
-    if len(aligned.absent_columns) == len(modality.features):
-        remarks.append(Remark(np.arange(len(rows)), f"{name}: has none of the scorer's features", refuses=True))
-    into.remarks.extend(remark._replace(rows=positions[remark.rows]) for remark in remarks)

@@ -4,23 +4,25 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from nodulekit.cohort.assemble import assay_of, join_assays
-from nodulekit.cohort.cohort import Assay, Cohort, SampleSheet
+from nodulekit.cohort.cohort import Cohort
 from nodulekit.cohort.extraction import Job
+from nodulekit.cohort.parts import Assay, SampleSheet
 from nodulekit.cohort.sheet import read_sheet
 from nodulekit.errors import InputError, Problems, listed
-from nodulekit.features.matching import match_columns, match_ids
+from nodulekit.features.matching import match_columns
+from nodulekit.features.merging import merge_features
+from nodulekit.features.saved_table import descriptions, further_columns
 from nodulekit.registry import registry, resolve
 from nodulekit.schema.card import CardModality, ModelCard
 from nodulekit.schema.features import Feature, Features
 from nodulekit.schema.study import ModalityConfig, Study
-from nodulekit.tables import ID_COLUMNS, PATIENT_COLUMNS, Table, read_ids
+from nodulekit.tables import ID_COLUMNS, PATIENT_COLUMNS, Table
 from nodulekit.tables.features import NOT_PREDICTORS
 from nodulekit.tables.workbooks import cell_text
 from nodulekit.vocabulary import name_key
@@ -34,21 +36,24 @@ def modality_named(name: str, card: ModelCard) -> str | None:
 def table_job(modality: CardModality) -> Job:
     """With its plugin absent or of another version, a modality can still be read from a ready-made table."""
     if modality.plugin not in registry().modalities:
-        return Job(registry().modalities["table"], (), {})
+        return Job(registry().modalities["table"], (), {}, wanted=modality.columns)
     spec, options = registry().modalities[modality.plugin], modality.options or {}
     if spec.version != modality.version:
         options = {key: value for key, value in options.items() if key in resolve(spec.options).model_fields}
-    return Job(spec, (), options)
+    return Job(spec, (), options, wanted=modality.columns)
+
+
+def table_of_rows(rows: Sequence[Mapping[str, Any]], source: str) -> Table:
+    """Rows of values by name, all with the same names. Their ids are their positions."""
+    columns = {"sample_id": pa.array(map(str, range(len(rows))), pa.string())}
+    for name in rows[0]:
+        if name_key(name) not in NOT_PREDICTORS:
+            columns[name] = pa.array([None if row[name] is None else cell_text(row[name]) for row in rows], pa.string())
+    return Table(source, columns, np.arange(len(rows)) + 1)
 
 
 def read_cells(rows: Sequence[Mapping[str, Any]], modality: CardModality, source: str) -> Features:
-    """Rows of values by name, all with the same names, through the modality's table reader."""
-    names = [name for name in rows[0] if name_key(name) not in NOT_PREDICTORS]
-    cells = [
-        [str(at), *("" if row[name] is None else cell_text(row[name]) for name in names)] for at, row in enumerate(rows)
-    ]
-    columns = dict(zip(["sample_id", *names], (pa.array(column) for column in zip(*cells, strict=True)), strict=True))
-    return table_job(modality).read(Table(source, columns, np.arange(len(rows)) + 1))
+    return table_job(modality).read(table_of_rows(rows, source))
 
 
 def column_concept(header: str, modality: CardModality) -> str | None:
@@ -58,19 +63,30 @@ def column_concept(header: str, modality: CardModality) -> str | None:
     return None
 
 
+def measures_of(name: str, plugin: str | None = None) -> tuple[str, ...]:
+    """The concepts that a study's modality can give to any scorer, as a CT gives a diameter."""
+    plugin = plugin or name.lower()
+    return registry().modalities[plugin].measures if plugin in registry().modalities else ()
+
+
 def from_tables(tables: Mapping[str, Table], sheet: SampleSheet | None, card: ModelCard) -> Cohort:
+    """Tables by the names of their modalities."""
     if card.published:
-        return from_one_table(_side_by_side(list(tables.values()), sheet), "", card, sheet=sheet)
+        return for_formula([(name, None, table) for name, table in tables.items()], sheet, card)
     named = {own: table for name, table in tables.items() if (own := modality_named(name, card))}
     borrowed = {name: tables[own.assay] for name, own in card.modalities.items() if own.assay and own.assay in tables}
-    return _cohort(borrowed | named, sheet, card)
+    jobs = {name: (table_job(card.modalities[name]), table) for name, table in (borrowed | named).items()}
+    for name, table in tables.items():
+        if measures_of(name) and all(table is not used for _, used in jobs.values()):
+            jobs[name] = Job(registry().modalities[name.lower()], (), {}), table
+    return _cohort(jobs, sheet, card)
 
 
-def _cohort(tables: Mapping[str, Table], sheet: SampleSheet | None, card: ModelCard) -> Cohort:
+def _cohort(jobs: Mapping[str, tuple[Job, Table]], sheet: SampleSheet | None, card: ModelCard) -> Cohort:
     problems = Problems()
     parts: dict[str, tuple[Assay, str]] = {}
-    for name, table in tables.items():
-        job, config = table_job(card.modalities[name]), ModalityConfig(level=card.modalities[name].level)
+    for name, (job, table) in jobs.items():
+        config = ModalityConfig(level=card.modalities[name].level if name in card.modalities else None)
         with problems.gathering():
             parts[name] = (assay_of(job.read(table), job, config), table.source)
     cohort = join_assays(parts, sheet, Study(), problems)
@@ -78,52 +94,64 @@ def _cohort(tables: Mapping[str, Table], sheet: SampleSheet | None, card: ModelC
     return cohort
 
 
-def _side_by_side(tables: Sequence[Table], sheet: SampleSheet | None) -> Table:
-    """Several tables' columns, joined on their ids."""
-    if not tables:
-        raise InputError("the study has no table to score")
-    keyed = [(table, *read_ids(table)) for table in tables]
-    sheet = sheet or SampleSheet.unlabelled(list(dict.fromkeys(key for _, _, ids in keyed for key in ids)))
-    columns = {"sample_id": pa.array(sheet.sample_ids)}
-    faults: dict[int, str] = {}
-    for table, id_column, ids in keyed:
-        rows = match_ids(sheet.patient_ids if id_column == table.find(*PATIENT_COLUMNS) else sheet.sample_ids, ids)
-        if (rows < 0).all():
-            raise InputError(f"{table.source}: matches no sample of {sheet.source}; use the same ids in both")
-        faults |= {
-            row + 2: table.faults[line] for row, line in enumerate(table.lines[rows].tolist()) if line in table.faults
-        }
-        for name, cells in table.columns.items():
-            if name_key(name) not in NOT_PREDICTORS:
-                taken = cells.take(pa.array(rows, mask=rows < 0))
-                if name in columns and not columns[name].equals(taken):
-                    name = f"{name} in {Path(table.source).name}"
-                columns[name] = taken
-    return Table(" + ".join(table.source for table in tables), columns, np.arange(len(sheet)) + 2, faults)
+def for_formula(tables: Sequence[tuple[str, str | None, Table]], sheet: SampleSheet | None, card: ModelCard) -> Cohort:
+    """A published formula takes its columns from all of a study's tables, each with its modality's name and plugin.
+
+    The measures in a table of CT features stay apart, as those of a scan do.
+    """
+    [(name, modality)] = card.modalities.items()
+    job = table_job(modality)
+    tables = sorted(tables, key=lambda named: name_key(named[0]) != name_key(name))
+    read = _cohort({table.source: (job, table) for _, _, table in tables}, sheet, card)
+    parts, assays = [], {}
+    for (own, plugin, _), assay in zip(tables, read.assays.values(), strict=True):
+        features, measures = assay.features, measures_of(own, plugin)
+        if measures:
+            assays[own] = Assay(features, plugin or own.lower())
+        matched = {at for found in match_columns(modality.columns, features.columns) for at in found}
+        kept = [at for at in sorted(matched) if features.columns[at].concept not in measures]
+        parts += [features.select(kept)] if kept else []
+    if parts:
+        assays[name] = Assay(merge_features(parts, twice="flag"), job.spec.name, job.spec.version)
+    return replace(read, assays=assays)
 
 
 def from_one_table(
     table: Table, name: str, card: ModelCard, labelled: bool = False, sheet: SampleSheet | None = None
 ) -> Cohort:
     """A table that may hold the columns of several modalities, and those of the sample sheet."""
-    kept = [column for column in table.columns if name_key(column) in NOT_PREDICTORS]
-    if sheet is None and not labelled and (listing := _listed_modalities(table, card)):
-        return _cohort(dict.fromkeys(listing, table), None, card)
+    described = [condition.name for about in descriptions(table) for condition in about.conditions]
+    further = [*further_columns(table).values(), *filter(table.find, dict.fromkeys(described))]
+    kept = [*(column for column in table.columns if name_key(column) in NOT_PREDICTORS), *further]
+    if (
+        sheet is None
+        and not labelled
+        and (whole := _record_modalities(table, name, card) or _listed_modalities(table, card))
+    ):
+        return _cohort({own: (table_job(card.modalities[own]), table) for own in whole}, None, card)
     if sheet is None:
         wanted = [table.require(*ID_COLUMNS), table.find("site"), table.find("batch"), table.find(*PATIENT_COLUMNS)]
-        described = table if labelled else table.select([column for column in wanted if column])
-        sheet = read_sheet(replace(described, faults={}), labelled)
-    shares = share_columns(table, name, card)
+        of_sheet = table if labelled else table.select([column for column in wanted if column])
+        sheet = read_sheet(replace(of_sheet, faults={}), labelled)
+    shares = share_columns(table.select([column for column in table.columns if column not in further]), name, card)
     if not shares:
         raise InputError(
             f"{table.source}: has none of the scorer's columns, such as "
             f"{listed(m.features[0].name for m in card.modalities.values())}; `nodulekit inspect` lists them"
         )
-    cohort = _cohort({own: table.select([*kept, *names]).rename(names) for own, names in shares.items()}, sheet, card)
+    tables = {own: table.select([*kept, *names]).rename(names) for own, names in shares.items()}
+    cohort = _cohort({own: (table_job(card.modalities[own]), share) for own, share in tables.items()}, sheet, card)
     used = {*kept, table.find("label"), *(column for names in shares.values() for column in names)}
     unused, lacking = [c for c in table.columns if c not in used], [m for m in card.modalities if m not in shares]
     notes = [f"{table.source}: found no column of {listed(lacking, 12)}, and ignored {listed(unused)}"]
     return replace(cohort, notes=[*cohort.notes, *notes]) if unused and lacking else cohort
+
+
+def _record_modalities(table: Table, named: str, card: ModelCard) -> list[str]:
+    """The modality whose records this is, if `extract` wrote it with a row per record."""
+    plugins = {about.made.plugin for about in descriptions(table) if about.records and about.made}
+    fitting = [name for name, modality in card.modalities.items() if modality.records and modality.plugin in plugins]
+    return [name for name in fitting if name == modality_named(named, card)] or fitting[:1]
 
 
 def _listed_modalities(table: Table, card: ModelCard) -> list[str]:
@@ -158,6 +186,11 @@ def share_columns(table: Table, named: str, card: ModelCard) -> dict[str, dict[s
         wanted = [feature for feature in modality.features if feature.name not in shares[name].values()]
         for at in {at for found in match_columns(wanted, offered) for at in found}:
             claims[plain[at]].append(name)
+    for name, modality in dense.items():
+        if shares[name] or any(name in owners for owners in claims.values()):
+            spare = [Feature(name=column) for column in plain if claims[column] in ([], [name])]
+            wanted = [condition for condition in modality.conditions if condition.name not in shares[name].values()]
+            shares[name] |= {spare[at].name: spare[at].name for found in match_columns(wanted, spare) for at in found}
     preferred = modality_named(named, card)
     for column, owners in claims.items():
         if len(owners) > 1 and preferred not in owners:
@@ -168,7 +201,9 @@ def share_columns(table: Table, named: str, card: ModelCard) -> dict[str, dict[s
             shares[preferred if preferred in owners else owners[0]][column] = column
     unclaimed = {column: column for column, owners in claims.items() if not owners}
     for name, modality in dense.items():
-        if unclaimed and len(shares[name]) < len(modality.features) and any(f.concept for f in modality.features):
+        if unclaimed and any(feature.concept for feature in modality.features):
             read = table_job(modality).read(table.select([table.require(*ID_COLUMNS), *unclaimed]))
-            shares[name] |= unclaimed if any(match_columns(modality.features, read.columns)) else {}
+            is_known = shares[name] and any(column.concept for column in read.columns)
+            if is_known or any(match_columns(modality.features, read.columns)):
+                shares[name] |= unclaimed
     return {name: share for name, share in shares.items() if share}

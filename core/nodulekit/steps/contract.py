@@ -98,7 +98,7 @@ class Step(BaseEstimator, ABC):  # type: ignore[misc]
         """Which of a fitted step's `width` input columns can change the outputs that are needed, or a guard on them.
 
         `needed_outputs` marks a transformer's columns, and is None for a classifier. A scorer does not ask for a
-        column that no step needs, and gives the step a typical value in its place.
+        column that no step needs, and gives the step 1 in its place.
         """
         return np.ones(width, bool)
 

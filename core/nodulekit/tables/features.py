@@ -5,10 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from nodulekit.errors import InputError, listed
+from nodulekit.schema.card import CardFeature
 from nodulekit.schema.features import Feature, Features, Floats
 from nodulekit.schema.findings import Finding
+from nodulekit.schema.wanted import wanted_columns
 from nodulekit.tables.names import YES_NO, name_key, text_key
 from nodulekit.tables.numbers import MISSING, Numbers, looks_numeric
 from nodulekit.tables.table import ID_COLUMNS, PATIENT_COLUMNS, Table
@@ -47,29 +50,33 @@ def read_features(table: Table, options: object = None) -> Features:
     values = np.empty((len(ids), len(names)), order="F")
     censoring = np.zeros(values.shape, np.int8, order="F")
     columns, dates = [], []
+    wanted = _wanted_by_name()
     findings = [
-        Finding(ids[row], f"{table.where(row)} {table.faults[table.lines[row]]}", name, refuses=True)
+        Finding(ids[row], f"{table.where(row)} {table.faults[table.lines[row]]}", name, True, "broken-row")
         for row in np.flatnonzero(np.isin(table.lines, list(table.faults))).tolist()
         for name in names
     ]
     for at, name in enumerate(names):
-        numbers = table.numbers(name)
-        is_doubtful = numbers.unread or np.isnan(numbers.values).all()
-        codes, texts = table.codes(name) if is_doubtful else (np.empty(0, np.int64), [])
-        if is_doubtful and not _is_numeric(name, numbers, texts, np.bincount(codes)):
-            categories, levels = as_categories(texts, np.bincount(codes))
+        numbers, known = table.numbers(name), wanted.get(name_key(name)) or wanted.get(_bare_key(name))
+        if _is_text(table, name, numbers, known):
+            codes, texts = table.codes(name)
+            categories, levels = as_categories(texts, np.bincount(codes), merge_answers=known is None)
             columns.append(Feature(name=name, categories=categories))
             values[:, at] = levels[codes]
-            dates += [name] if all(map(_DATE.fullmatch, categories)) else []
+            if known is None and all(map(_DATE.fullmatch, categories)):
+                dates.append(name)
             continue
         columns.append(Feature(name=name, unit=split_unit(name)[1] or numbers.unit))
         values[:, at], censoring[:, at] = numbers.values, numbers.censoring
         findings += [
-            Finding(ids[row], f"{table.where(row, name)}: {why}", name, True) for row, why in numbers.unread.items()
+            Finding(ids[row], f"{table.where(row, name)}: {why}", name, True, "unreadable-cell")
+            for row, why in numbers.unread.items()
         ]
-        if numbers.censoring.any():
-            unknown = np.flatnonzero((numbers.censoring != 0) & np.isnan(numbers.values))
-            findings += [Finding(ids[row], f"{name} is beyond a limit that is not stated", name) for row in unknown]
+        findings += [
+            Finding(ids[row], f"{name} is beyond a limit that is not stated", name, code="unstated-limit")
+            for row in np.flatnonzero((numbers.censoring != 0) & np.isnan(numbers.values))
+        ]
+    notes = [f"{table.source}: dates are not predictors; left out {listed(dates)}"] if dates else []
     by_patient = name_key(id_column) in map(name_key, PATIENT_COLUMNS)
     features = Features(
         ids,
@@ -79,14 +86,31 @@ def read_features(table: Table, options: object = None) -> Features:
         findings,
         batches=_cells_by_id(table, ids, "batch"),
         patients={} if by_patient else _cells_by_id(table, ids, *PATIENT_COLUMNS),
-        notes=[
-            *table.notes,
-            *([f"{table.source}: dates are not predictors; left out {listed(dates)}"] * bool(dates)),
-        ],
+        notes=[*table.notes, *notes],
         by_patient=by_patient,
         ready_made=True,
     )
     return features.select([at for at, name in enumerate(names) if name not in dates]) if dates else features
+
+
+def _wanted_by_name() -> dict[str, Feature]:
+    wanted = wanted_columns() or ()
+    return {_bare_key(column.name): column for column in wanted} | {name_key(column.name): column for column in wanted}
+
+
+def _bare_key(name: str) -> str:
+    return name_key(split_unit(name)[0])
+
+
+def _is_text(table: Table, name: str, numbers: Numbers, known: Feature | None) -> bool:
+    """A scorer's column is of the kind that it was in training. Only another is judged by its cells."""
+    if known is not None:
+        may_be_answers = isinstance(known, CardFeature) and known.is_yes_no and bool(numbers.unread)
+        return may_be_answers or (known.categories is not None and table.columns[name].type == pa.string())
+    if not numbers.unread and not np.isnan(numbers.values).all():
+        return False
+    codes, texts = table.codes(name)
+    return not _is_numeric(name, numbers, texts, np.bincount(codes))
 
 
 def _cells_by_id(table: Table, ids: Sequence[str], *names: str) -> dict[str, str]:
@@ -108,10 +132,12 @@ def _is_numeric(name: str, numbers: Numbers, texts: Sequence[str], counts: Seque
     return bool(is_measured) and (sum(numeric.values()) >= sum(words) or len(words) <= _MOST_STAND_IN_WORDS)
 
 
-def as_categories(texts: Sequence[str], counts: Sequence[int] | np.ndarray) -> tuple[tuple[str, ...], Floats]:
+def as_categories(
+    texts: Sequence[str], counts: Sequence[int] | np.ndarray, merge_answers: bool = True
+) -> tuple[tuple[str, ...], Floats]:
     """The levels among distinct texts, each in its commonest spelling, and each text's code."""
     own = {text: text_key(text) for text in texts}
-    if YES_NO.keys() >= set(own.values()) - MISSING:  # `Y`, `yes` and `1` are one answer
+    if merge_answers and YES_NO.keys() >= set(own.values()) - MISSING:  # `Y`, `yes` and `1` are one answer
         own = {text: ("no", "yes")[YES_NO[key]] if key in YES_NO else key for text, key in own.items()}
     spellings: dict[str, str] = {}
     for _, text in sorted(zip(-np.asarray(counts), texts, strict=True)):

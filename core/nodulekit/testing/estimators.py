@@ -263,7 +263,7 @@ class EstimatorChecks:
         found = source.join(run_jobs(source.jobs, 1), study.sheet)
         found = found.reindex(ids, np.array([list(found.sample_ids).index(key) for key in ids]))
         encoding = Encoding.fit(found, study.sheet.patients, modality)
-        return encoding(align(found, encoding.features, modality).values), encoding.output_features
+        return encoding(align(found, encoding.features).values), encoding.output_features
 
 
 def _output(step: Any, rows: Rows) -> Floats:

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import tomli_w
 
-from nodulekit.cohort.cohort import SampleSheet
 from nodulekit.cohort.extraction import Job
+from nodulekit.cohort.parts import SampleSheet
 from nodulekit.cohort.sources import Source
 from nodulekit.registry import resolve
 from nodulekit.schema.features import Features

@@ -68,7 +68,7 @@ class BaseModel:
             present = op.and_(present, graph.present[name])
         log_odds = const(self.calibration.intercept)
         if score is not None:
-            graph.refuse(op.isnan(score), "its model gives no risk for these values")
+            graph.refuse(op.isnan(score), "its model gives no risk for these values", "no-risk")
             log_odds = op.add(op.mul(score, const(self.calibration.slope)), log_odds)
         risk = op.sigmoid(op.clip(log_odds, const(-LOG_ODDS_LIMIT), const(LOG_ODDS_LIMIT)))
         return op.where(present, risk, const(np.nan))

@@ -97,10 +97,15 @@ class Encoding:
         x[:, coded] = np.where(x[:, coded] >= 0, x[:, coded] == self._levels[coded], np.nan)
         return x
 
-    def to_onnx(self, x: Any) -> Any:
+    def to_onnx(self, x: Any, used: Ints) -> Any:
+        """`x` has only the `used` features. No output that matters depends on the others, which are given as 1."""
         if self.records:
             return x
-        picked: Var = columns(x, self.sources)
+        places = np.full(len(self.features), len(used))
+        places[used] = np.arange(len(used))
+        if len(used) < len(self.features):
+            x = op.pad(x, const([0, 0, 0, 1], np.int64), const(1))
+        picked: Var = columns(x, places[self.sources])
         if np.isnan(self._levels).all():
             return picked
         indicators = op.cast(op.equal(picked, const(self._levels)), to=np.float64)

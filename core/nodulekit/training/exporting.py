@@ -11,6 +11,7 @@ from nodulekit.errors import ExportError
 from nodulekit.export import write_scorer
 from nodulekit.export.last_stage import NO_FINITE_RISK
 from nodulekit.schema.card import CardModel, ModelCard, Population, Provenance
+from nodulekit.schema.combination import Combination
 from nodulekit.schema.features import take_rows
 from nodulekit.scoring.batch import Batch
 from nodulekit.scoring.scorer import Scorer
@@ -43,6 +44,7 @@ def make_card(fitted: Fitted, cohort: Cohort, seed: int, validation: dict[str, A
         modalities=dict(fitted.inputs),
         models=models,
         integrator=plan.integrator_config,
+        size_checks=fitted.size_checks,
         targets=cohort.study.thresholds,
         thresholds=fitted.fusion.subsets,
         population=Population(
@@ -78,10 +80,16 @@ def export(fitted: Fitted, card: ModelCard, cohort: Cohort) -> Scorer:
     fullest = np.argsort(-np.sum([assay.present for assay in cohort.assays.values()], axis=0), kind="stable")
     spread = np.linspace(0, len(fullest) - 1, size - patterns).astype(int)
     sample = cohort.take(np.concatenate([np.resize(fullest, patterns), spread]), renumber=True)
-    hidden = {name: np.flatnonzero(np.arange(size) % patterns >> at & 1) for at, name in enumerate(card.modalities)}
-    batch = Batch.of(sample, scorer.card)
-    shown = {name: np.where(np.isin(np.arange(size), rows), -1, np.arange(size)) for name, rows in hidden.items()}
-    inputs = {name: take_rows(aligned.values, shown[name]) for name, aligned in batch.modalities.items()}
+    batch, pattern = Batch.of(sample, scorer.card), np.arange(size) % patterns
+    is_shown = {
+        name: batch.modalities[name].present & ~Combination.of([name], card.modalities).is_within(pattern)
+        for name in card.modalities
+    }
+    hidden = {name: np.flatnonzero(~rows) for name, rows in is_shown.items()}
+    inputs = {
+        name: take_rows(aligned.values, np.where(is_shown[name], np.arange(size), -1))
+        for name, aligned in batch.modalities.items()
+    }
     outputs = scorer.run(inputs, size, batch.text)
     guards = [guard.action == "refuse" and guard.message != NO_FINITE_RISK for guard in scorer.card.guards]
     checked = ~outputs["findings"][:, guards].any(axis=1)
@@ -93,6 +101,6 @@ def export(fitted: Fitted, card: ModelCard, cohort: Cohort) -> Scorer:
             gap = np.abs(np.nan_to_num(outputs[name], nan=2) - np.nan_to_num(expected, nan=2))[checked].max()
             raise ExportError(
                 f"the exported {name} differs from the fitted estimators by {gap:.3g}, more than {tolerance:g}; "
-                "a step's to_onnx is at fault, so no scorer was written"
+                "a step's to_onnx or needed_inputs is at fault, so no scorer was written"
             )
     return scorer

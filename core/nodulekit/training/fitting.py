@@ -1,6 +1,6 @@
 """One fit of a whole study, as Python estimators."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,12 +13,13 @@ from nodulekit.export import Graph
 from nodulekit.features.alignment import align
 from nodulekit.parallel import run_tasks
 from nodulekit.registry import registry
-from nodulekit.schema.card import CardModality, Novelty
+from nodulekit.schema.card import CardFeature, CardModality, Novelty, SizeCheck
 from nodulekit.schema.features import Floats, Ints, Records, Values, is_present
 from nodulekit.schema.study import ModalityConfig
 from nodulekit.steps import Context
 from nodulekit.steps.folds import deal_folds
 from nodulekit.training.base_models import BaseModel, Block, fit_base_model, join_blocks
+from nodulekit.training.conditions import learn_conditions, learn_size_checks, usual_findings
 from nodulekit.training.distribution import describe_distribution
 from nodulekit.training.encoding import Encoding
 from nodulekit.training.fusion import Fusion
@@ -34,7 +35,10 @@ class Fitted:
 
     plan: Plan
     encodings: Mapping[str, Encoding]
+    used: Mapping[str, Ints]
+    """The positions, among each encoding's features, of those that the fitted models use."""
     inputs: Mapping[str, CardModality]
+    size_checks: tuple[SizeCheck, ...]
     models: tuple[BaseModel, ...]
     fusion: Fusion
     out_of_fold: Floats
@@ -54,8 +58,12 @@ class Fitted:
         tasks = [(model, _block_for(model.modalities, blocks, context), y) for model in plan.models]
         models, risks = zip(*run_tasks(fit_base_model, tasks, jobs, title), strict=True)
         fusion = Fusion.fit(plan, np.column_stack(risks), blocks, y, context, cohort.study.thresholds)
-        inputs = {name: _card_input(cohort, name, encodings, values[name], context) for name in plan.modalities}
-        return cls(plan, encodings, inputs, models, fusion, np.column_stack(risks))
+        used = _used_features(encodings, models, fusion)
+        asked = {name: own if isinstance(own, Records) else own[:, used[name]] for name, own in values.items()}
+        features = {name: tuple(encoding.features[at] for at in used[name]) for name, encoding in encodings.items()}
+        inputs = {name: _card_input(cohort, name, features[name], asked, context) for name in plan.modalities}
+        size_checks = learn_size_checks(inputs, asked)
+        return cls(plan, encodings, used, inputs, size_checks, models, fusion, np.column_stack(risks))
 
     def predict(self, cohort: Cohort, hidden: Mapping[str, Ints] | None = None) -> dict[str, Floats]:
         """`risk` and each `risk_<model>`, with no guards. `hidden` names rows that are to lack a modality."""
@@ -74,7 +82,7 @@ class Fitted:
         return _block_for(model.plan.modalities, blocks, context)
 
     def to_onnx(self, inputs: Mapping[str, Any], graph: Graph) -> tuple[Var, dict[str, Var]]:
-        encoded = {name: encoding.to_onnx(inputs[name]) for name, encoding in self.encodings.items()}
+        encoded = {name: encoding.to_onnx(inputs[name], self.used[name]) for name, encoding in self.encodings.items()}
         risks = {model.plan.name: model.to_onnx(encoded, graph) for model in self.models}
         score = self.fusion.to_onnx(list(risks.values()), encoded, graph.within())
         return score, {name: risk for name, risk in risks.items() if name != JOINT}
@@ -86,7 +94,7 @@ def _context(cohort: Cohort, folds: Ints, seed: int) -> Context:
 
 
 def _values(cohort: Cohort, encodings: Mapping[str, Encoding]) -> dict[str, Values]:
-    return {name: align(cohort.assays[name].features, e.features, name).values for name, e in encodings.items()}
+    return {name: align(cohort.assays[name].features, e.features).values for name, e in encodings.items()}
 
 
 def _blocks(
@@ -109,13 +117,30 @@ def _block_for(modalities: tuple[str, ...], blocks: Mapping[str, Block], context
     return blocks[modalities[0]] if len(modalities) == 1 else join_blocks([blocks[n] for n in modalities], context)
 
 
+def _used_features(encodings: Mapping[str, Encoding], models: Sequence[BaseModel], fusion: Fusion) -> dict[str, Ints]:
+    """A modality of which nothing is used keeps all, since it must still be known whether a sample has it."""
+    needed = {name: np.zeros(len(encoding.sources), bool) for name, encoding in encodings.items()}
+    for model in models:
+        if not any(encodings[name].records for name in model.plan.modalities):
+            ends = np.cumsum([len(needed[name]) for name in model.plan.modalities])
+            parts = np.split(model.pipeline.needed_inputs(int(ends[-1])), ends[:-1])
+            for name, own in zip(model.plan.modalities, parts, strict=True):
+                needed[name] |= own
+    for name, positions in fusion.covariates.items():
+        needed[name][list(positions)] = True
+    return {
+        name: np.unique(encoding.sources[needed[name]]) if needed[name].any() else np.arange(len(encoding.features))
+        for name, encoding in encodings.items()
+    }
+
+
 def _card_input(
-    cohort: Cohort, name: str, encodings: Mapping[str, Encoding], values: Values, context: Context
+    cohort: Cohort, name: str, features: tuple[CardFeature, ...], inputs: Mapping[str, Values], context: Context
 ) -> CardModality:
-    assay, features, novelty = cohort.assays[name], encodings[name].features, Novelty()
+    assay, values, novelty = cohort.assays[name], inputs[name], Novelty()
     if not isinstance(values, Records) and len(rows := np.flatnonzero(is_present(values))):
         features, novelty = describe_ranges(
-            values[rows], features, context.patient[rows], context.folds[rows], len(encodings)
+            values[rows], features, context.patient[rows], context.folds[rows], len(inputs)
         )
     config = cohort.study.modalities.get(name, ModalityConfig())
     return CardModality(
@@ -123,10 +148,13 @@ def _card_input(
         version=assay.version,
         package=registry().requirement(assay.plugin, assay.version),
         options=assay.options,
+        files=assay.files,
         assay=config.assay,
         level=assay.level,
         records=isinstance(values, Records),
         features=features,
+        conditions=learn_conditions(assay.features, context.patient, taken=features),
+        usual_findings=usual_findings(assay.features, features, context.patient, len(inputs)),
         novelty=novelty,
         distribution=describe_distribution(values, features, context.patient),
         cost=config.cost,

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from spox import Var
 
 from nodulekit.export import Graph
-from nodulekit.schema.features import Feature, Floats, Ints
+from nodulekit.schema.features import Bools, Feature, Floats, Ints
 from nodulekit.steps import Classifier, Context, CrossFitting, Step, Transformer
 
 
@@ -30,6 +30,15 @@ class Pipeline:
         for step, features in self.stages:
             X = _apply(step, X, replace(context, features=features, censoring=None))
         return np.asarray(X)
+
+    def needed_inputs(self, width: int) -> Bools:
+        """Which of the first step's columns can change the score."""
+        if self.is_constant:
+            return np.zeros(width, bool)
+        needed = None
+        for step, features in reversed(self.stages):
+            needed = step.needed_inputs(len(features), needed)
+        return np.asarray(needed)
 
     def to_onnx(self, x: Any, graph: Graph) -> Var | None:
         if self.is_constant:

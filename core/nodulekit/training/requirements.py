@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nodulekit.cohort.assemble import from_files
-from nodulekit.cohort.cohort import Assay
+from nodulekit.cohort.parts import Assay
 from nodulekit.cohort.recipes import apply_recipe, covariate_names
 from nodulekit.cohort.study_file import load_study
 from nodulekit.errors import Problems

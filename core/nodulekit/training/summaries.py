@@ -1,11 +1,12 @@
 """What a card keeps for explanations and advice, from risks that the models were not fitted on."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
-from nodulekit.advice.staging import BANDS, band_numbers, looks
+from nodulekit.advice.staging import BANDS, band_numbers, stages
 from nodulekit.cohort.checks import patients_by_class
 from nodulekit.export.last_stage import MIN_CALIBRATION_PATIENTS
 from nodulekit.schema.card import ModelCard, Subset
@@ -29,7 +30,7 @@ class Labelled(NamedTuple):
     y: Ints
     patient: Ints
 
-    def of(self, bits: int | list[int]) -> Self:
+    def of(self, bits: int | Sequence[int]) -> Self:
         """The rows that have this combination, or all of these."""
         values = self.values[:, np.subtract(bits, 1)]
         rows = np.isfinite(values if values.ndim == 1 else values.sum(axis=1))
@@ -51,7 +52,7 @@ def with_summaries(card: ModelCard, scores: Labelled) -> ModelCard:
         subsets.append(subset)
     card = card.model_copy(update={"thresholds": tuple(subsets)})
     limits = staged_limits(card, scores, card.targets or Thresholds())
-    return with_staged(card, dict.fromkeys(looks(card), limits))
+    return with_staged(card, dict.fromkeys(stages(card), limits))
 
 
 def described(subset: Subset, scores: Labelled, prevalence: float, source: Source) -> Subset:
@@ -109,7 +110,7 @@ def staged_limits(card: ModelCard, scores: Labelled, targets: Thresholds) -> tup
 
     A patient counts once, by their worst risk at any look, so the conformal guarantee holds for all looks together.
     """
-    subsets, (values, y, patient) = [card.thresholds[bits - 1] for bits in looks(card)], scores.of(looks(card))
+    subsets, (values, y, patient) = [card.thresholds[bits - 1] for bits in stages(card)], scores.of(stages(card))
     risks = expit(values * [s.slope for s in subsets] + [s.intercept for s in subsets])
     worst = np.where(y == 1, risks.min(axis=1), risks.max(axis=1))
     limits = choose_thresholds(worst, y, patient, targets.model_copy(update={"call": None}))

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from nodulekit.schema import CardFeature, Population
+from nodulekit.schema import CardCondition, CardFeature, Population
 from nodulekit.vocabulary import Quantity
-from nodulekit_clinical.history import Exclusion
-from nodulekit_clinical.published import formulas
+from nodulekit_clinical.derived import FROM_LOBE
+from nodulekit_clinical.published import conditions, formulas
 from nodulekit_clinical.variables import VOCABULARY, Choice
 
 _COLUMNS = {"age": "age_years", "sex": "female", "diameter": "diameter_mm", "albumin": "albumin_g_l"}
@@ -29,7 +29,7 @@ class Model(NamedTuple):
     rule_out: float | None = None
     rule_in: float | None = None
     cutoff: float | None = None
-    exclusions: tuple[Exclusion, ...] = ()
+    conditions: tuple[CardCondition, ...] = ()
 
     @property
     def features(self) -> tuple[CardFeature, ...]:
@@ -48,6 +48,7 @@ def _feature(concept: str, usual: tuple[float, float] | None) -> CardFeature:
     return CardFeature(
         name=_COLUMNS.get(concept, concept),
         concept=concept,
+        follows=FROM_LOBE if concept == "upper_lobe" else None,
         # The formula itself refuses a former smoker without it; for others it is 0.
         if_missing="impute" if concept == "years_since_quit" else "refuse",
         annotations={"loinc": variable.loinc} if variable.loinc else {},
@@ -55,8 +56,17 @@ def _feature(concept: str, usual: tuple[float, float] | None) -> CardFeature:
     )
 
 
-_SOLITARY: tuple[Exclusion, ...] = ("has several nodules",)
-_MAYO_EXCLUSIONS: tuple[Exclusion, ...] = (*_SOLITARY, "had cancer in the past 5 years", "had lung cancer before")
+_OF_NODULE = (conditions.INDETERMINATE, *conditions.GROWTH, *conditions.SIZES)
+_MAYO_CONDITIONS = (
+    conditions.SOLITARY,
+    conditions.NO_RECENT_CANCER,
+    conditions.NO_LUNG_CANCER,
+    conditions.YEARS_SINCE_CANCER,
+    conditions.PACK_YEARS,
+    conditions.YEARS_SINCE_QUIT,
+    conditions.LOBE,
+    *_OF_NODULE,
+)
 _MAYO_INPUTS = "age smoking prior_extrathoracic_cancer diameter spiculation upper_lobe"
 MODELS = {
     "mayo": Model(
@@ -73,20 +83,28 @@ MODELS = {
         (_SWENSEN, _ACCP),
         rule_out=0.05,
         rule_in=0.65,
-        exclusions=_MAYO_EXCLUSIONS,
+        conditions=_MAYO_CONDITIONS,
     ),
     "brock": Model(
         formulas.brock,
         "age sex family_history_lung_cancer emphysema diameter nodule_type upper_lobe nodule_count spiculation",
         {"age": (50, 75), "diameter": (3, 30), "nodule_count": (1, 30)},
         Population(
-            description="Current and former smokers aged 50-75 with nodules on a first screening CT "
-            "(PanCan). The risk is per nodule; 5.5% of the people with nodules had cancer.",
+            description="Current and former smokers aged 50-75 with non-calcified nodules on a first screening CT "
+            "(PanCan), and no earlier lung cancer. The risk is per nodule; 5.5% of the people with nodules had cancer. "
+            "Its low band means CT surveillance, never discharge: it holds 44% of the cancers of the NLST's screens.",
             prevalence=0.055,
         ),
         ("McWilliams A et al. N Engl J Med 2013;369:910.", f"{_BTS} under 10%; it sets no high band."),
         rule_out=0.10,
-        exclusions=("never smoked",),
+        conditions=(
+            conditions.SMOKED,
+            conditions.NO_LUNG_CANCER,
+            conditions.NOT_PERIFISSURAL,
+            conditions.NOT_CALCIFIED,
+            conditions.LOBE,
+            *_OF_NODULE,
+        ),
     ),
     "va": Model(
         formulas.va,
@@ -101,7 +119,7 @@ MODELS = {
         ("Gould MK et al. Chest 2007;131:383.", _ACCP),
         rule_out=0.05,
         rule_in=0.65,
-        exclusions=_SOLITARY,
+        conditions=(conditions.SOLITARY, conditions.PACK_YEARS, *_OF_NODULE),
     ),
     "herder": Model(
         formulas.herder,
@@ -115,7 +133,7 @@ MODELS = {
         ("Herder GJ et al. Chest 2005;128:2490.", _SWENSEN, f"{_BTS} under 10% and over 70%."),
         rule_out=0.10,
         rule_in=0.70,
-        exclusions=_MAYO_EXCLUSIONS,
+        conditions=(conditions.SOLID, *_MAYO_CONDITIONS),
     ),
     "pkuph": Model(
         formulas.pkuph,
@@ -127,7 +145,7 @@ MODELS = {
             "Coefficients: Eur Radiol 2019;29:5367, Table 2.",
         ),
         cutoff=0.463,
-        exclusions=_SOLITARY,
+        conditions=(conditions.SOLITARY, conditions.NO_RECENT_CANCER, *conditions.GROWTH, *conditions.SIZES),
     ),
     "wei": Model(
         formulas.wei,

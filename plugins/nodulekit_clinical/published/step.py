@@ -139,15 +139,21 @@ class Published(Classifier):
             wanted = source.wanted
             values = (patient.among(concept) if wanted.categories else patient[concept]).var
             if wanted.if_missing == "refuse":
-                graph.refuse(op.isnan(values), f"{wanted.name} is missing, and {self.scorer} needs it")
+                graph.refuse(op.isnan(values), f"{wanted.name} is missing, and {self.scorer} needs it", "needed-value")
             if wanted.minimum is not None:
                 wrong = op.or_(
                     op.less(values, const(wanted.minimum)),
                     op.greater(values, const(wanted.maximum or np.inf)),
                 )
-                graph.refuse(wrong, f"{wanted.name} is implausible for {self.scorer}; check its value and unit")
+                graph.refuse(
+                    wrong,
+                    f"{wanted.name} is implausible for {self.scorer}; check its value and unit",
+                    "impossible-value",
+                )
             if source.assumed is not None and source.positions:
-                graph.flag(op.isnan(columns(x, source.positions[0])), f"{wanted.name} is missing, and was assumed")
+                graph.flag(
+                    op.isnan(columns(x, source.positions[0])), f"{wanted.name} is missing, and was assumed", "assumed"
+                )
         score: Var = MODELS[self.scorer].formula(patient).var
         return score
 
@@ -160,7 +166,7 @@ def _read_assumptions(assume: Mapping[str, JsonValue]) -> dict[str, float]:
     cells = {name: pa.array([str(value)]) for name, value in {"sample_id": "1", **assume}.items()}
     row = read_clinical(Table("assume", cells, np.array([1])), ClinicalOptions(for_formula=True))
     if row.findings:
-        raise InputError(*dict.fromkeys(finding.message for finding in row.findings))
+        raise InputError(*dict.fromkeys(finding.text for finding in row.findings))
     standard = {feature.concept: feature.unit for model in MODELS.values() for feature in model.features}
     return {
         column.concept or column.name: value

@@ -10,6 +10,7 @@ from sklearn.metrics import brier_score_loss
 import nodulekit
 from nodulekit.advice.drift import find_drift
 from nodulekit.advice.next_test import next_tests
+from nodulekit.schema.combination import Combination
 from tests.core.advice.helpers import calibration_gaps, only, rows_of
 
 pytestmark = pytest.mark.xdist_group("advice on public cohorts")
@@ -43,7 +44,7 @@ def test_the_chances_of_each_band_are_calibrated_out_of_fold(folds):
         scores = {frozenset(s.modalities): scorer.score(only(frames, *s.modalities)) for s in card.thresholds}
         for has, names in enumerate(scores, 1):
             for row, risk in enumerate(scores[names].risk):
-                for test, band in itertools.product(next_tests(card, has, risk), chances):
+                for test, band in itertools.product(next_tests(card, Combination(has), risk), chances):
                     chances[band].append(getattr(test, f"chance_{band}"))
                     outcomes[band].append(scores[names | {test.modality}].band[row] == band)
     for band, stated in chances.items():

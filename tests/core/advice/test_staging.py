@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 import nodulekit
-from nodulekit.advice.staging import follow_policy, looks
+from nodulekit.advice.staging import follow_policy, stages
 from nodulekit.schema.card import CardModality, ModelCard, Subset
 from nodulekit.schema.study import Thresholds
 from nodulekit.training.summaries import Labelled, with_summaries
@@ -24,11 +24,11 @@ def card_for(costs, subsets=()):
 
 
 @pytest.mark.parametrize(
-    ("costs", "stages"),
+    ("costs", "expected"),
     [((900, None, 50), [2, 6, 7]), ((0, 5, 5), [1, 7]), ((5, 5, 5), [7]), ((None,) * 3, [1, 2, 3, 4, 5, 6, 7])],
 )
-def test_the_cheapest_tests_come_first_and_with_no_costs_any_order_counts(costs, stages):
-    assert looks(card_for(costs)) == stages
+def test_the_cheapest_tests_come_first_and_with_no_costs_any_order_counts(costs, expected):
+    assert stages(card_for(costs)) == expected
 
 
 @pytest.mark.parametrize("costs", [(0, 1, 2), (None, None, None)])
@@ -39,7 +39,7 @@ def test_repeated_looks_keep_both_targets_and_the_plain_bands_would_not(costs):
         rows = Labelled(log_odds(y, rng), y, np.arange(len(y)))
         limits = [choose_thresholds(expit(column), y, rows.patient, Thresholds()) for column in rows.values.T]
         card = with_summaries(card_for(costs, [Subset(modalities=(), **own) for own in limits]), rows)
-        at = np.subtract(looks(card), 1)
+        at = np.subtract(stages(card), 1)
         errors.append(
             [
                 compare(risks[:, at], [getattr(card.thresholds[k], prefix + name) for k in at]).any(axis=1).mean()
@@ -62,7 +62,7 @@ def test_the_policy_stops_at_the_first_stage_that_decides():
     frames = independent_tests(150, 1)
     stages = {2: "b", 3: "ab", 7: "abc"}
     advice = {k: scorer.score(only(frames, *names), explain=True).to_frame() for k, names in stages.items()}
-    policy = follow_policy(scorer, scorer.score(frames), {})
+    policy = follow_policy(scorer, scorer.read(frames).inputs(), scorer.score(frames).risk)
     for row in range(150):
         stop = next((k for k in stages if advice[k].staged_band[row] != "intermediate"), 7)
         assert (policy["combination"][row], policy["band"][row]) == (stop, advice[stop].staged_band[row])

@@ -144,7 +144,8 @@ def test_an_assumption_fills_only_missing_cells():
 
 def test_bands_follow_the_guidelines_and_a_cutoff_is_no_rule_out():
     grave = {"age_years": 75, "diameter_mm": 28, "spiculation": 1, "upper_lobe": 1, "pet_uptake": "intense"}
-    assert [score(name).band for name in NAMES[:4]] == ["low", "low", "intermediate", "low"]
+    assert [score(name).band for name in NAMES[:4]] == ["low", "intermediate", "intermediate", "low"]
+    assert score("brock", smoking="current").band == "low"  # as a never-smoker he is flagged
     assert [score(name, **grave).band for name in NAMES[:4]] == [
         "high",
         "intermediate",
@@ -289,8 +290,8 @@ def test_a_stray_code_spoils_other_rows_only_if_it_may_be_another_scale(codes, s
         ("mayo", {"Long axis (cm)": 2.0}, "flagged", "differ"),
         ("mayo", {"Long axis (cm)": 1.0}, "ok", ""),
         ("mayo", {"Short axis (mm)": 14}, "flagged", "less than the short diameter"),
-        ("mayo", {"prior_lung_cancer": "NSCLC"}, "flagged", "unknown whether the patient had lung cancer"),
-        ("mayo", {"nodule_count": "multiple"}, "flagged", "unknown whether the patient has several"),
+        ("mayo", {"prior_lung_cancer": "NSCLC"}, "flagged", "'NSCLC' is not a known prior_lung_cancer"),
+        ("mayo", {"nodule_count": "multiple"}, "flagged", "'multiple' is not a number"),
     ],
 )
 def test_a_doubtful_row_is_never_ok(name, change, status, reason):

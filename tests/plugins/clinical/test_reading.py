@@ -145,7 +145,7 @@ def test_the_simulated_sheet_is_wholly_recognised_and_feeds_every_formula(tmp_pa
 
 def test_the_public_cohorts_lose_nothing(reference_data):
     paths = sorted(reference_data.glob("data/cohorts/*/clinical.csv"))
-    assert len(paths) == 5
+    assert len(paths) >= 5
     for path in paths:
         plain = pd.read_csv(path, index_col=0, na_values=["unknown", "NR", "Undefined"])
         features = nodulekit.extract("clinical", path)

@@ -1,4 +1,4 @@
-"""What a table says of a patient beyond a formula's own inputs, where that casts doubt on the risk."""
+"""The formulas that nodulekit 0.1 saved have no conditions in their graphs, so the reader checks these for them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
@@ -7,18 +7,9 @@ import numpy as np
 
 from nodulekit import Feature, Features, Finding
 from nodulekit.schema import Bools, Floats
-from nodulekit.vocabulary import Quantity
-from nodulekit_clinical.derived import positions
-from nodulekit_clinical.variables import VOCABULARY
+from nodulekit_clinical.derived import in_standard_unit, positions
 
 Exclusion = Literal["never smoked", "had cancer in the past 5 years", "had lung cancer before", "has several nodules"]
-
-
-def _in_standard_unit(features: Features, at: int) -> Floats:
-    column = features.columns[at]
-    quantity = VOCABULARY.variables[column.concept or ""]
-    size = quantity.factor(column.unit) if isinstance(quantity, Quantity) and column.unit else None
-    return features.matrix[:, at] * (size or 1.0)
 
 
 def _numbers(features: Features, concept: str) -> Floats:
@@ -26,7 +17,7 @@ def _numbers(features: Features, concept: str) -> Floats:
     at = positions(features).get(concept)
     if at is None or features.columns[at].categories is not None:
         return np.full(len(features.sample_ids), np.nan)
-    return _in_standard_unit(features, at)
+    return in_standard_unit(features, at)
 
 
 def _never_smoked(features: Features) -> Bools:
@@ -53,7 +44,12 @@ _EVIDENCE: dict[Exclusion, tuple[str, ...]] = {
 """The columns in which words that we cannot read, such as `NSCLC` or `multiple`, are likely to mean yes."""
 
 
-def outside_population(features: Features, exclusions: Sequence[Exclusion]) -> Iterator[Finding]:
+def unguarded_conditions(features: Features, exclusions: Sequence[Exclusion]) -> list[Finding]:
+    findings = (*_outside_population(features, exclusions), *_contradictions(features))
+    return [finding._replace(code="outside-conditions") for finding in findings]
+
+
+def _outside_population(features: Features, exclusions: Sequence[Exclusion]) -> Iterator[Finding]:
     for exclusion in exclusions:
         for column in (column for column in features.columns if column.concept in _EVIDENCE.get(exclusion, ())):
             why = f"{column.name} cannot be read, so it is unknown whether the patient {exclusion}"
@@ -70,26 +66,12 @@ def _unread(features: Features, column: Feature) -> list[str]:
     return refused + [features.sample_ids[row] for row in rows]
 
 
-def contradictions(features: Features) -> Iterator[Finding]:
+def _contradictions(features: Features) -> Iterator[Finding]:
     """Cells of one row that cannot all be right."""
     yield from _doubtful_never_smokers(features)
-    yield from _rival_columns(features)
     for row in np.flatnonzero(_numbers(features, "short_diameter") > _numbers(features, "diameter")).tolist():
         name = features.names[positions(features)["diameter"]]
         yield Finding(features.sample_ids[row], f"{name} is less than the short diameter; give the longest", name)
-
-
-def _rival_columns(features: Features) -> Iterator[Finding]:
-    """Of two columns for one variable, such as `diameter_mm` and `Long axis (mm)`, a formula takes only one."""
-    first = positions(features)
-    for at, column in enumerate(features.columns):
-        rival = features.columns[other := first[column.concept]]
-        is_alike = column.categories == rival.categories and bool(column.unit) == bool(rival.unit)
-        if column.concept and other != at and is_alike:
-            one, two = _in_standard_unit(features, other), _in_standard_unit(features, at)
-            why = f"{rival.name!r} and {column.name!r} differ; check that the right one was used"
-            for row in np.flatnonzero(abs(one - two) > 1e-6).tolist():
-                yield from (Finding(features.sample_ids[row], why, each.name) for each in (rival, column))
 
 
 def _doubtful_never_smokers(features: Features) -> Iterator[Finding]:
