@@ -1,12 +1,15 @@
 """What every format is read into: one row per called allele, and one per effect on a transcript."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from nodulekit import Finding
+
+SWAPPED = "swapped-samples"
 READS = ("ref_reads", "alt_reads", "depth", "vaf", "white_cell_alt_reads", "white_cell_depth")
 _CALL_TEXTS = ("sample_id", "chrom", "ref", "alt", "filter", "status")
 _EFFECT_TEXTS = ("gene", "consequence", "change", "coding", "codon", "amino_acids", "sift", "polyphen")
@@ -24,6 +27,12 @@ class Calls:
     effects: pa.Table
     """Made by `effect_table`."""
     notes: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
+    negatives: pa.Table = field(default_factory=lambda: call_table([]))
+    """The rows by which a laboratory reports no variant. They are no calls, but may tell of the assay's depth."""
+    specimen_names: Sequence[str] = ()
+    """What a file of one sample calls its tumour and its normal."""
+    filter_descriptions: Mapping[str, str] = field(default_factory=dict)
 
     def numbers(self, name: str) -> Any:
         return self.table[name].to_numpy()
@@ -38,8 +47,11 @@ def _texts(names: Sequence[str], given: dict[str, Any], rows: int) -> dict[str, 
 
 
 def call_table(pos: Any, **columns: Any) -> pa.Table:
-    """`pos` is 1-based, or 0 if unknown. `filter` is as in VCF; `status` is the caller's somatic verdict."""
-    numbers = {name: columns.get(name, np.full(len(pos), np.nan)) for name in READS}
+    """`pos` is 1-based, or 0 if unknown. `filter` is as in VCF; `status` is the caller's somatic verdict.
+
+    `white_cell_vaf` is needed only where the white cells have no read counts.
+    """
+    numbers = {name: columns.get(name, np.full(len(pos), np.nan)) for name in (*READS, "white_cell_vaf")}
     return pa.table({"pos": np.asarray(pos, np.int64), **_texts(_CALL_TEXTS, columns, len(pos)), **numbers})
 
 

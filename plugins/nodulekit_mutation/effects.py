@@ -6,24 +6,28 @@ from typing import Literal
 from urllib.parse import unquote
 
 Kind = Literal["splice", "frameshift", "nonsense", "lost start", "in-frame", "missense", "lost stop"]
+Span = tuple[str, int, int]
 TRUNCATING = ("splice", "frameshift", "nonsense", "lost start")
 
 _KINDS: dict[Kind, str] = {
-    "splice": r"^(?!.*non.coding.tr).*(splice.(acceptor|donor)(?!.(region|5th))|splice.site|\bsplicing)",
+    "splice": (
+        r"^(?!.*non.coding.tr).*"
+        r"(splice.(acceptor|donor)(?!.(region|5th))|splice.site|\bsplicing|^splice$|exon.*skip)"
+    ),
     "frameshift": r"(?<!non)(?<!non.)frame.?shift",
     "nonsense": r"stop.?gain|nonsense",
-    "lost start": r"start.?los|translation.start|transcript.ablation|exon.loss",
+    "lost start": r"start.?los|start.codon.(del|ins|[sdto]np)|translation.start|transcript.ablation|exon.loss",
     "in-frame": r"in.?frame|non.?frameshift|protein.altering",
     "missense": r"missense|non.?synonymous",
-    "lost stop": r"stop.?los|nonstop",
+    "lost stop": r"stop.?los|nonstop|stop.codon.(del|ins)",
 }
 _HARMLESS = re.compile(r"silent|synonymous|intron|utr|flank|igr|rna|region|stream|intergenic|coding", re.I)
 _BY_CHANGE = {
-    r".*splice.*": "splice_site",
+    r"(?i).*(splic|skip|跳).*|MET ?ex(on)? ?14": "splice_site",
     r".*fs.*": "frameshift_variant",
     r"([A-Z*])\d+(=|\1)": "synonymous_variant",
     r".*\d.*[*X]": "stop_gained",
-    r".*(del|ins|dup).*": "inframe_indel",
+    r"(?i).*(del|ins|dup|缺失|插入).*": "inframe_indel",
     r"M1[A-Z]?": "start_lost",
     r"\*\d+.*": "stop_lost",
     r"[A-Z]\d+[A-Z]": "missense_variant",
@@ -40,12 +44,16 @@ def kind_of(consequence: str) -> Kind | None:
     return next((kind for kind, terms in _KINDS.items() if re.search(terms, consequence, re.I)), None)
 
 
-def stated_or_implied(consequence: str, change: str) -> str:
-    """A table's consequence; where it gives none that we know, the one that the protein change implies."""
+def stated_or_implied(consequence: str, change: str, coding: str = "") -> str:
+    """A table's consequence; where it gives none that we know, the one that the protein or coding change implies."""
     if kind_of(consequence) or _HARMLESS.search(consequence):
         return consequence
-    short = short_change(change)
-    return next((term for pattern, term in _BY_CHANGE.items() if re.fullmatch(pattern, short)), "")
+    if short := short_change(change):
+        return next((term for pattern, term in _BY_CHANGE.items() if re.fullmatch(pattern, short)), "")
+    if distances := re.findall(r"\d[+-](\d+)", coding):
+        crosses_boundary = "_" in coding.partition("c.")[2] and len(distances) == 1
+        return "splice_site" if crosses_boundary or min(map(int, distances)) <= 2 else "intron_variant"
+    return ""
 
 
 def short_change(change: str, coding: str = "", codon: str = "", amino_acids: str = "", consequence: str = "") -> str:
@@ -64,7 +72,7 @@ def short_change(change: str, coding: str = "", codon: str = "", amino_acids: st
     return ""
 
 
-def span_of(change: str) -> tuple[str, int, int] | None:
+def span_of(change: str) -> Span | None:
     """The first reference amino acid of a short change, and its first and last codon."""
     match = _SPAN.match(change)
     if match is None or not (match[1] or match[3]):  # `19del` names an exon

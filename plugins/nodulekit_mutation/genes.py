@@ -7,16 +7,48 @@ a range of them (`X224`, `X963-1028`).
 import re
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from nodulekit import InputError
+from pydantic import BeforeValidator, JsonValue
+
+from nodulekit import InputError, Options
 from nodulekit.files import read_text
 from nodulekit.tables import Table, read_table
-from nodulekit_mutation.options import MutationOptions, Role
+
+Role = Literal["oncogene", "suppressor"]
+Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
 
 GENE_COLUMNS = ("Hugo_Symbol", "gene_symbol", "gene_name", "symbol", "gene")
 HOTSPOT = re.compile(r"([A-Z*]?)(\d+)(?:-(\d+))?")
 _SUPPRESSOR, _ONCOGENE = re.compile(r"suppress|tsg", re.I), re.compile(r"oncogene|^og$", re.I)
+
+
+class GeneOptions(Options):
+    hotspots: Path | None = None
+    """A Cancer Hotspots download, in place of the built-in hotspots."""
+    roles: Paths = ()
+    """Tables of gene and role, or lists named `oncogenes.txt` and `tsgs.txt`, over the built-in roles."""
+    hotspot_list: dict[str, tuple[str, ...]] | None = None
+    """What a scorer's card holds in place of `hotspots`."""
+    role_list: dict[str, Role] | None = None
+    """What a scorer's card holds in place of `roles`."""
+
+    def portable(self) -> dict[str, JsonValue]:
+        genes = gene_lists(self)
+        return super().portable() | {
+            "hotspot_list": {gene: list(spots) for gene, spots in genes.hotspots.items()},
+            "role_list": dict(genes.roles),
+        }
+
+
+class Isoforms(NamedTuple):
+    """How a gene's other transcripts number its built-in hotspots."""
+
+    shifts: tuple[int, ...]
+    """The codons by which each runs ahead of the usual numbering."""
+    hotspots: frozenset[str]
+    look_alikes: frozenset[str]
+    """Residues of the usual protein that a shift would mistake for a hotspot."""
 
 
 class GeneLists(NamedTuple):
@@ -34,13 +66,47 @@ def symbols_by_ensembl_id() -> dict[str, str]:
     return {identifier: gene for gene, identifier in _built_in("ensembl").items()}
 
 
-def gene_lists(options: MutationOptions) -> GeneLists:
+@cache
+def isoforms_of(gene: str) -> Isoforms:
+    shifts, hotspots, look_alikes = (
+        _built_in(column).get(gene, "").split() for column in ("isoform_shifts", "hotspots", "look_alikes")
+    )
+    return Isoforms(tuple(map(int, shifts)), frozenset(hotspots), frozenset(look_alikes))
+
+
+def _symbol_key(name: str) -> str:
+    """`c-Met` is MET, and `K-RAS` is KRAS."""
+    return re.sub(r"^C-|[\s_/\N{HYPHEN}-\N{EM DASH}-]", "", name.upper())
+
+
+@cache
+def _built_in_symbols() -> dict[str, str]:
+    names = {gene: [gene, *aliases.split()] for gene, aliases in _built_in("aliases").items()}
+    return {_symbol_key(name): gene for gene, own in names.items() for name in own} | symbols_by_ensembl_id()
+
+
+def official_symbols(names: list[str], genes: GeneLists) -> list[str]:
+    """Each name as the gene lists spell it, from an alias, an Ensembl id or a pair like `ERBB2 (HER2)`."""
+    known = {_symbol_key(gene): gene for gene in (*genes.roles, *genes.hotspots)} | _built_in_symbols()
+
+    def official(name: str) -> str:
+        if name.isalnum():
+            return known.get(name.upper(), name)
+        whole = name.partition(".")[0] if name.startswith("ENSG") else name
+        spellings = [whole, *re.split(r"[/()]", whole)]
+        return next((known[key] for key in map(_symbol_key, spellings) if key in known), name)
+
+    return list(map(official, names))
+
+
+def gene_lists(options: GeneOptions) -> GeneLists:
     """The lists in use: a card's, else the files', else the built-in ones."""
     roles, hotspots = options.role_list, options.hotspot_list
     if roles is None:
         texts = dict(_built_in("role"))
         for path in options.roles:
-            for gene, text in _read_roles(path).items():
+            for name, text in _read_roles(path).items():
+                gene = _built_in_symbols().get(_symbol_key(name), name)
                 # Catalogues give TP53 and its like both roles; the lung table knows which one counts here.
                 if not (gene in texts and _SUPPRESSOR.search(text) and _ONCOGENE.search(text)):
                     texts[gene] = text
@@ -92,7 +158,7 @@ def _read_hotspots(path: Path) -> dict[str, tuple[str, ...]]:
             match = HOTSPOT.fullmatch(residue)
             if not match:
                 raise InputError(f"{table.where(row)}: {residue!r} is no hotspot; write V600, X224 or 745-759")
-            found.setdefault(gene.upper(), {})[residue] = None
+            found.setdefault(_built_in_symbols().get(_symbol_key(gene), gene.upper()), {})[residue] = None
     if not found:
         raise InputError(f"{path}: lists no hotspots; download it again")
     return {gene: tuple(residues) for gene, residues in found.items()}

@@ -1,6 +1,5 @@
 """The four levels: hotspots first, truncation second, predictors last."""
 
-import re
 from functools import cache
 from typing import Any
 
@@ -8,9 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from nodulekit_mutation.calls import Calls
-from nodulekit_mutation.effects import TRUNCATING, Kind, kind_of, short_change, span_of
-from nodulekit_mutation.formats.fields import distinct, per_text
-from nodulekit_mutation.genes import HOTSPOT, GeneLists, symbols_by_ensembl_id
+from nodulekit_mutation.effects import TRUNCATING, Kind, Span, kind_of, short_change, span_of
+from nodulekit_mutation.exon14 import exon_14_effects
+from nodulekit_mutation.fields import distinct, per_text
+from nodulekit_mutation.genes import HOTSPOT, GeneLists, isoforms_of, official_symbols
+from nodulekit_mutation.predictors import polyphen_says_harmful, sift_says_harmful
+from nodulekit_mutation.reported import exon_event
 
 LEVELS = (1, 2, 3, 4)
 CHANGE_COLUMNS = ("change", "coding", "codon", "amino_acids", "consequence")
@@ -18,16 +20,10 @@ NO_ANNOTATION = "no annotation"
 NO_PREDICTORS = "missense in a tumour suppressor, with no SIFT and PolyPhen scores to judge it by"
 NO_RESIDUE = "names no residue, so may be a hotspot unseen; give the protein change, such as p.E746_A750del"
 NO_ROLE = "hotspot in a gene with no role"
-_OLD_SYMBOLS = {"HER2": "ERBB2", "LKB1": "STK11", "P53": "TP53", "MEK1": "MAP2K1", "NRF2": "NFE2L2", "MLL2": "KMT2D"}
-_LONGER_ISOFORM = {"BRAF": 40}
-"""Codons by which the GDC's transcript runs ahead of the usual numbering, for files that list no other."""
-_DELETERIOUS = re.compile(r"deleterious|damaging|(^|[;,])[DP]($|[;,])")
 
 
-def find_hotspot(spots: tuple[str, ...], kind: Kind, change: str, near_splice_site: bool) -> str | None:
+def find_hotspot(spots: tuple[str, ...], kind: Kind, span: Span, near_splice_site: bool = False) -> str | None:
     """The hotspot that a change hits. A residue must also have the listed reference amino acid."""
-    if (span := span_of(change)) is None:
-        return None
     reference, first, last = span
     for spot, (letter, start, end) in zip(spots, map(_parse_hotspot, spots), strict=True):
         if first > end or last < start:
@@ -49,15 +45,27 @@ def _parse_hotspot(spot: str) -> tuple[str, int, int]:
     return (match[1], int(match[2]), int(match[3] or match[2])) if match else ("", 0, 0)
 
 
+def _hotspot_on_another_isoform(gene: str, spots: tuple[str, ...], kind: Kind, span: Span) -> str | None:
+    isoforms, (reference, first, last) = isoforms_of(gene), span
+    if kind not in ("missense", "in-frame") or f"{reference}{first}" in isoforms.look_alikes:
+        return None
+    spots = tuple(spot for spot in spots if spot in isoforms.hotspots)
+    hits = (find_hotspot(spots, kind, (reference, first - shift, last - shift)) for shift in isoforms.shifts)
+    return next(filter(None, hits), None)
+
+
 def grade_effect(effect: dict[str, Any], genes: GeneLists, literal: bool) -> tuple[int, str]:
     """The level of a protein-altering effect, and why. Only a hotspot counts on a secondary transcript."""
     gene, kind = effect["gene"], kind_of(effect["consequence"])
-    role, change = genes.roles.get(gene), short_change(*(effect[name] for name in CHANGE_COLUMNS))
-    spot = kind and find_hotspot(genes.hotspots.get(gene, ()), kind, change, "splice" in effect["consequence"])
-    where = "" if effect["primary"] else " on another transcript"
-    if not spot and kind == "missense" and gene in _LONGER_ISOFORM and (span := span_of(change)):
-        usual = f"{span[0]}{span[1] - _LONGER_ISOFORM[gene]}"
-        spot, where = usual if usual in genes.hotspots.get(gene, ()) else None, " on a longer transcript"
+    role, spots = genes.roles.get(gene), genes.hotspots.get(gene, ())
+    change = short_change(*(effect[name] for name in CHANGE_COLUMNS))
+    span, spot, where = span_of(change), None, "" if effect["primary"] else " on another transcript"
+    if event := exon_event(gene, change):
+        kind, span = event.kind, span_of(event.change)
+    if kind and span:
+        spot = find_hotspot(spots, kind, span, "splice" in effect["consequence"])
+        if not spot and effect["sole"]:
+            spot, where = _hotspot_on_another_isoform(gene, spots, kind, span), " in another isoform's numbering"
     if spot and role:
         title = "an oncogene" if role == "oncogene" else "a tumour suppressor"
         return 1 if role == "oncogene" else 2, f"hotspot {spot} in {title} ({gene} {change}{where})"
@@ -65,37 +73,46 @@ def grade_effect(effect: dict[str, Any], genes: GeneLists, literal: bool) -> tup
         return 4, "leaves the protein unchanged"
     if role == "suppressor" and kind in TRUNCATING and not literal:
         return 2, f"truncates a tumour suppressor ({kind})"
-    scores = effect["sift"].strip("."), effect["polyphen"].strip(".")
-    if role == "suppressor" and all(map(_DELETERIOUS.search, scores)):
+    verdicts = sift_says_harmful(effect["sift"]), polyphen_says_harmful(effect["polyphen"])
+    if role == "suppressor" and all(verdicts):
         return 2, "SIFT and PolyPhen both call it deleterious, in a tumour suppressor"
-    if gene in genes.hotspots and kind in ("missense", "in-frame") and not span_of(change):
+    if spots and kind in ("missense", "in-frame") and not span:
         return 3, NO_RESIDUE
-    if role == "suppressor" and kind == "missense" and not all(scores):
+    if role == "suppressor" and kind == "missense" and False not in verdicts:
         return 3, NO_PREDICTORS
     return 3, NO_ROLE if spot else "alters the protein"
 
 
-def grade(calls: Calls, genes: GeneLists, literal: bool) -> pa.Table:
-    """The calls, each with its `level`, the `reason` for it, and its effect on the chosen transcript."""
-    effects, count = calls.effects, len(calls.table)
-    call, primary = effects["call"].to_numpy(), effects["primary"].to_numpy()
-    primary = primary | (np.bincount(call[primary], minlength=count) == 0)[call]
-    codes, names = distinct(effects["gene"])
-    by_id = symbols_by_ensembl_id() | _OLD_SYMBOLS
-    symbols = [by_id.get(name.partition(".")[0], name) for name in names]
-    listed = np.array([name in genes.roles or name in genes.hotspots for name in symbols], np.bool_)[codes]
-    effects = effects.drop_columns(["gene", "primary"])
-    effects = effects.append_column("gene", pa.array(symbols, pa.string()).take(codes))
-    effects = effects.append_column("primary", pa.array(primary))
-    altering = per_text(effects["consequence"], lambda terms: kind_of(terms) is not None)
+def _with_column(table: pa.Table, name: str, values: Any) -> pa.Table:
+    return table.set_column(table.column_names.index(name), name, values)
 
+
+def _prepared_effects(calls: Calls, genes: GeneLists) -> tuple[pa.Table, Any]:
+    """The effects with official symbols, a primary one for each call and MET's lost exon; and the calls near that."""
+    call, primary = calls.effects["call"].to_numpy(), calls.effects["primary"].to_numpy()
+    has_primary = np.bincount(call[primary], minlength=len(calls.table)) > 0
+    codes, names = distinct(calls.effects["gene"])
+    effects = _with_column(calls.effects, "gene", pa.array(official_symbols(names, genes), pa.string()).take(codes))
+    effects = _with_column(effects, "primary", pa.array(primary | ~has_primary[call]))
+    lost_exon, near_exon_14 = exon_14_effects(calls.table, effects)
+    return pa.concat_tables([effects, lost_exon]), near_exon_14
+
+
+def grade(calls: Calls, genes: GeneLists, literal: bool) -> pa.Table:
+    """The calls, each with its `level`, the `reason`, its effect on the chosen transcript, and `near_exon_14`."""
+    (effects, near_exon_14), count = _prepared_effects(calls, genes), len(calls.table)
+    call, primary = effects["call"].to_numpy(), effects["primary"].to_numpy()
+    listed = per_text(effects["gene"], lambda gene: gene in genes.roles or gene in genes.hotspots)
+    altering = per_text(effects["consequence"], lambda terms: kind_of(terms) is not None)
     outside = ~altering & ~per_text(effects["consequence"], lambda terms: "synonymous" in terms)
 
     reasons = {NO_ANNOTATION: 0, "leaves the protein unchanged": 1, "alters the protein": 2}
     level, reason = np.where(altering & primary, 3, 4), np.where(altering & primary, 2, 1)
-    shown = _first_per_call(call, 8 * ~primary + 4 * ~altering + 2 * outside + ~listed, count)
     rows = np.flatnonzero(altering & listed)
-    alike = effects.drop_columns("call").take(rows).append_column("row", pa.array(rows))
+    # Where a file gives every transcript alike, the usual numbering is among them and no other need be tried.
+    sole = primary & (np.bincount(call[rows[primary[rows]]], minlength=count) == 1)[call]
+    alike = effects.drop_columns("call").take(rows).append_column("sole", pa.array(sole[rows]))
+    alike = alike.append_column("row", pa.array(rows))
     alike = alike.group_by(alike.column_names[:-1], use_threads=False).aggregate([("row", "list")])
     for effect in alike.to_pylist():  # few genes are listed, and their variants recur
         same = effect["row_list"]
@@ -103,11 +120,12 @@ def grade(calls: Calls, genes: GeneLists, literal: bool) -> pa.Table:
         reason[same] = reasons.setdefault(why, len(reasons))
 
     best = _first_per_call(call, 4 * level + 2 * ~listed + ~primary, count)
+    shown = _first_per_call(call, 8 * ~primary + 4 * ~altering + 2 * outside + ~listed, count)
     graded = calls.table.append_column("level", pa.array(np.append(level, 4)[best]))
     graded = graded.append_column("reason", pa.array(list(reasons)).take(np.append(reason, 0)[best]))
     for name in ("gene", *CHANGE_COLUMNS):
         graded = graded.append_column(name, effects[name].take(pa.array(shown, mask=shown < 0)).fill_null(""))
-    return graded
+    return graded.append_column("near_exon_14", pa.array(near_exon_14))
 
 
 def _first_per_call(call: Any, rank: Any, count: int) -> Any:

@@ -7,7 +7,7 @@ from spox import Var
 
 from nodulekit import Feature
 from nodulekit.export import Graph, const, op
-from nodulekit.schema import Floats, Ints
+from nodulekit.schema import Bools, Floats, Ints
 from nodulekit.steps import Context, Transformer
 
 
@@ -32,6 +32,9 @@ class VafPercent(Transformer):
             f.model_copy(update={"name": f"{f.name} (%)", "unit": "%", "maximum": 100}) if _is_fraction(f) else f
             for f in features
         )
+
+    def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
+        return np.ones(width, bool) if needed_outputs is None else needed_outputs
 
     def to_onnx(self, x: Any, graph: Graph) -> Var:
         return op.mul(x, const(self.factors_))

@@ -1,6 +1,7 @@
 """The per-variant table, and the agreement between tissue and plasma."""
 
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +24,11 @@ Files = str | Path | Sequence[str | Path]
 def variant_table(files: Files, **options: Any) -> pd.DataFrame:
     """One row per called allele: its `level` if it is `kept`, the `reason` either way, and any `flag`.
 
-    `options` are the extractor's. `attrs["notes"]` counts what was dropped.
+    `options` are the extractor's. `attrs["notes"]` counts what was dropped, and says what is wrong with a whole sample.
     """
     graded = _grade_each(files, options)
     table = pd.concat(map(_rows, graded), ignore_index=True)
-    table.attrs["notes"] = [note for file in graded for note in file.notes]
+    table.attrs["notes"] = _notes(graded)
     return table
 
 
@@ -54,10 +55,15 @@ def concordance(tissue: Files, plasma: Files, **options: Any) -> pd.DataFrame:
     table["tissue_found_in_plasma"] = table.shared / table.tissue
     table["plasma_found_in_tissue"] = table.shared / table.plasma
     table["jaccard"] = table.shared / (table.tissue + table.plasma - table.shared)
-    table.attrs["notes"] = [note for side in sides for file in side for note in file.notes]
+    table.attrs["notes"] = _notes([*sides[0], *sides[1]])
     if alone := sorted(in_tissue.keys() ^ in_plasma.keys()):
         table.attrs["notes"].append(f"left out {len(alone)} sample(s) with no partner: {listed(alone)}")
     return table
+
+
+def _notes(files: list[Graded]) -> list[str]:
+    findings = [f"{finding.sample_id}: {finding.text}" for file in files for finding in file.findings]
+    return [*(note for file in files for note in file.notes), *findings]
 
 
 def _grade_each(files: Files, options: dict[str, Any]) -> list[Graded]:
@@ -98,8 +104,6 @@ def _rows(graded: Graded) -> pd.DataFrame:
     for cause, detail in ((FAILED, "filter"), (NOT_SOMATIC, "status")):
         reason = np.where(reason == cause, cause + " (" + calls[detail] + ")", reason)
     table["reason"] = reason
-    doubts = np.column_stack(list(graded.doubts.values()))
-    table["flag"] = [
-        "; ".join(d for d, holds in zip(graded.doubts, row, strict=True) if holds) for row in doubts.tolist()
-    ]
+    texts, doubts = [doubt.text for doubt in graded.doubts], np.column_stack(list(graded.doubts.values()))
+    table["flag"] = ["; ".join(compress(texts, row)) for row in doubts.tolist()]
     return table

@@ -10,9 +10,9 @@ from nodulekit import InputError
 from nodulekit.files import stem
 from nodulekit.tables import ID_COLUMNS, Table, read_table
 from nodulekit_mutation.calls import Calls, call_table
-from nodulekit_mutation.formats import annovar, maf
+from nodulekit_mutation.formats import annovar, cells, maf
+from nodulekit_mutation.formats.columns import ColumnOptions
 from nodulekit_mutation.formats.vcf import read_vcf, read_vcf_sites
-from nodulekit_mutation.options import MutationOptions
 
 HEADERS = ("Hugo_Symbol", "Chr", *ID_COLUMNS, "Chromosome", "chrom", "gene")
 
@@ -23,11 +23,11 @@ def _is_vcf(path: Path) -> bool:
 
 def holds_variants(table: Table) -> bool:
     """Whether a table has a row per variant, and not a row of features per sample."""
-    return annovar.gene_model(table) is not None or maf.is_maf(table)
+    return annovar.is_annovar(table) or maf.is_maf(table)
 
 
-def calls_from_table(table: Table, path: Path, options: MutationOptions, name: str | None = None) -> Calls:
-    if annovar.gene_model(table):
+def calls_from_table(table: Table, path: Path, options: ColumnOptions, name: str | None = None) -> Calls:
+    if annovar.is_annovar(table):
         return annovar.read_annovar(table, name or stem(path), options)
     if maf.is_maf(table):
         return maf.read_maf(table, name or stem(path))
@@ -37,14 +37,14 @@ def calls_from_table(table: Table, path: Path, options: MutationOptions, name: s
     )
 
 
-def read_calls(path: Path, options: MutationOptions, name: str | None = None) -> Calls:
+def read_calls(path: Path, options: ColumnOptions, name: str | None = None) -> Calls:
     """One file, unfiltered. A sample that the file does not name takes `name`, or else the file's."""
     if _is_vcf(path):
         return read_vcf(path, name or stem(path), options)
     return calls_from_table(read_table(path, HEADERS), path, options, name)
 
 
-def read_files(files: Sequence[Path], options: MutationOptions) -> list[Calls]:
+def read_files(files: Sequence[Path], options: ColumnOptions) -> list[Calls]:
     """The files of one sample, or of one cohort."""
     return [read_calls(path, options, stem(files[0])) for path in files]
 
@@ -53,4 +53,4 @@ def read_sites(path: Path) -> pa.Table:
     """The variants of any VCF or table, annotated or not."""
     if _is_vcf(path):
         return read_vcf_sites(path)
-    return call_table(**maf.read_positions(read_table(path, maf.CHROM), required=True))
+    return call_table(**cells.read_positions(read_table(path, cells.CHROM), required=True))

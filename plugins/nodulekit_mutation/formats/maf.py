@@ -1,25 +1,31 @@
-"""MAF, and plain tables with a row per variant."""
+"""MAF, cBioPortal's export, and a laboratory's own table with a row per variant."""
 
 import re
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from nodulekit import InputError
-from nodulekit.tables import ID_COLUMNS, MISSING, Table
-from nodulekit.vocabulary import spelling_key, text_key
+from nodulekit import Finding
+from nodulekit.tables import MISSING, Table
+from nodulekit.vocabulary import text_key
 from nodulekit_mutation.calls import Calls, call_table, effect_table
 from nodulekit_mutation.effects import kind_of, stated_or_implied
+from nodulekit_mutation.formats.cells import (
+    START,
+    read_depths,
+    read_positions,
+    read_samples,
+    read_specimen_names,
+    require_whole_rows,
+    text,
+    text_column,
+)
 from nodulekit_mutation.genes import GENE_COLUMNS
+from nodulekit_mutation.predictors import POLYPHEN_FIELDS, SIFT_FIELDS, first_prediction
+from nodulekit_mutation.reported import changes_in, coding_in
 
-CHROM = ("Chromosome", "chr", "chrom", "#chrom")
-_POSITIONS = {
-    "chrom": CHROM,
-    "pos": ("Start_Position", "start", "pos", "position"),
-    "ref": ("Reference_Allele", "ref"),
-    "alt": ("Tumor_Seq_Allele2", "alt"),
-}
-_CONSEQUENCE = ("Consequence", "Variant_Classification", "effect")
+_CONSEQUENCE = ("Consequence", "Variant_Classification", "effect", "Mutation Type")
 _CHANGE = (
     "HGVSp_Short",
     "HGVSp",
@@ -30,19 +36,14 @@ _CHANGE = (
     "Variant",
     "Alteration",
 )
-_COUNTS = {
-    "ref_reads": ("t_ref_count", "ref_reads"),
-    "alt_reads": ("t_alt_count", "alt_reads", "cfDNA distinct mutant reads"),
-    "depth": ("t_depth", "depth", "cfDNA distinct reads"),
-    "white_cell_ref_reads": ("n_ref_count",),
-    "white_cell_alt_reads": ("n_alt_count", "white_cell_alt_reads", "wbc distinct mutant reads"),
-    "white_cell_depth": ("n_depth", "white_cell_depth", "wbc distinct reads"),
-}
-# A bare `AF` is not among them: in MAF and ANNOVAR it is the frequency in a population.
-_FRACTION = re.compile(
-    r"%?((t|tumou?r|plasma|cfdna)?vaf|tumorf|itumorvafwu|(variant|mutant)?allele(fraction|frequency))(%|pct|percent)?"
-)
+_CODING = ("HGVSc", "cDNA_Change", "CDS_Change", "Nucleotide_Change")
+_QUALITY = ("QC", "QC_status", "QC_result", "sample_QC")
 _NO_VARIANT = MISSING | {"wt", "wild type", "wild-type", "wildtype", "none", "negative", "not detected", "no mutation"}
+_FAILURE = re.compile(
+    r"\bfail|\bqns\b|insufficient|inadequate|invalid|inconclusive|indeterminate|\bno.?call|\blow.(depth|coverage)"
+    r"|\bnot.(tested|done|sequenced|evaluable)",
+    re.I,
+)
 _FILTERS = dict.fromkeys(MISSING, "") | dict.fromkeys(("pass", "passed", "ok", "keep", "accept", "accepted"), "PASS")
 """Any other word drops its variant, and a patient left with none would look free of mutations."""
 
@@ -51,145 +52,111 @@ def is_maf(table: Table) -> bool:
     return bool(table.find(*GENE_COLUMNS) and table.find(*_CONSEQUENCE, *_CHANGE))
 
 
-def text(table: Table, *names: str) -> list[str]:
-    """Each row's cell in the first of these columns that fills it."""
-    columns = [table.text(column) for name in names if (column := table.find(name))]
-    return [next(filter(None, cells), "") for cells in zip([""] * len(table), *columns, strict=True)]
-
-
-def numbers(table: Table, *names: str) -> Any:
-    """The first of these columns; none of its numbers can be negative."""
-    column = table.find(*names)
-    if column is None:
-        return np.full(len(table), np.nan)
-    read = table.numbers(column)
-    faults = {row: why for row, why in read.unread.items() if table.columns[column][row].as_py().strip() != "."}
-    for row in np.flatnonzero((read.values < 0) | np.isinf(read.values))[:1]:
-        faults[row] = f"{read.values[row]:g} is impossible; correct it"
-    if faults:
-        raise InputError(f"{table.where(min(faults), column)}: {faults[min(faults)]}")
-    return read.values
-
-
-def require_whole_rows(table: Table) -> None:
-    for line, fault in table.faults.items():
-        raise InputError(f"{table.source}, row {line}: {fault}")
-
-
-def read_positions(table: Table, required: bool = False) -> dict[str, Any]:
-    if required:
-        for names in _POSITIONS.values():
-            table.require(*names)
-    elif not all(table.find(*names) for names in _POSITIONS.values()):
-        return _positions_in_one_cell(table)
-    sites = {name: text(table, *names) for name, names in _POSITIONS.items() if name != "pos"}
-    # Some older MAFs put the variant in the first tumour allele.
-    alleles = zip(sites["ref"], sites["alt"], text(table, "Tumor_Seq_Allele1"), strict=True)
-    sites["alt"] = [first or alt if alt in (ref, "") else alt for ref, alt, first in alleles]
-    return {**sites, "pos": np.nan_to_num(numbers(table, *_POSITIONS["pos"]))}
-
-
-def _positions_in_one_cell(table: Table) -> dict[str, Any]:
-    """Sites written like `chr11_533769-533769_T_A` or `17:7577538 C>T`; other rows have no position."""
-    site = re.compile(r"((?:chr)?\w{1,2}?)(?:\.fa)?[:_](\d+)(?:-\d+)?[:_ ]([ACGT-]+)[_>/:]([ACGT-]+)")
-    cells = text(table, *(name for name in table.columns if re.search("position|site", name, re.I)))
-    found = [match.groups() if (match := site.fullmatch(cell)) else ("", "0", "", "") for cell in cells]
-    sites: dict[str, Any] = {name: [row[at] for row in found] for at, name in enumerate(_POSITIONS)}
-    return sites | {"pos": list(map(int, sites["pos"]))}
-
-
-def read_samples(table: Table, name: str) -> list[str]:
-    """Each row's sample; `name` if the table has no such column, or only vcf2maf's placeholder."""
-    column = table.find("Tumor_Sample_Barcode", *(header for header in ID_COLUMNS if header != "id"))
-    samples = table.text(column) if column else []
-    if set(samples) <= {"", "TUMOR", "__UNKNOWN__"}:
-        return [name] * len(table)
-    if "" in samples:
-        raise InputError(f"{table.where(samples.index(''), column)}: the id is empty; fill it in")
-    return samples
-
-
-def read_depths(table: Table) -> dict[str, Any]:
-    counts = {name: numbers(table, *names) for name, names in _COUNTS.items()}
-    for name, values in counts.items():
-        for row in np.flatnonzero(values % 1 > 0)[:1]:
-            where = table.where(row, table.find(*_COUNTS[name]))
-            raise InputError(f"{where}: {values[row]:g} is no count of reads; write it with no thousands separator")
-    for side in ("", "white_cell_"):
-        alt, depth = counts[f"{side}alt_reads"], counts[f"{side}depth"]
-        counts[f"{side}depth"] = depth = np.where(np.isnan(depth), counts[f"{side}ref_reads"] + alt, depth)
-        for row in np.flatnonzero(alt > depth)[:1]:
-            raise InputError(f"{table.where(row)}: has {alt[row]:g} alt reads of {depth[row]:g}; correct the counts")
-    with np.errstate(invalid="ignore"):
-        vaf = counts["alt_reads"] / counts["depth"]
-    return counts | {"vaf": np.where(np.isnan(vaf), _stated_fractions(table), vaf) if np.isnan(vaf).any() else vaf}
-
-
-def _stated_fractions(table: Table) -> Any:
-    column = next((name for name in table.columns if _FRACTION.fullmatch(spelling_key(name))), None)
-    if column is None:
-        return np.nan
-    is_percent = re.search("%|pct|percent", column, re.I) or table.numbers(column).unit == "%"
-    values = numbers(table, column) / (100 if is_percent else 1)
-    for row in np.flatnonzero(values > 1)[:1]:
-        raise InputError(
-            f"{table.where(row, column)}: a fraction cannot exceed 1; if these are percentages, "
-            "head the column 'VAF (%)'"
-        )
-    return values
-
-
-def _rows_with_variants(table: Table) -> Any:
-    """A laboratory lists a sample without mutations by a row that is empty, or says `WT` or the like."""
-    columns = (text(table, *names) for names in (GENE_COLUMNS, _CHANGE, _CONSEQUENCE, _POSITIONS["pos"]))
-    rows = [list(map(text_key, cells)) for cells in zip(*columns, strict=True)]
-    # `EGFR, WT` is no variant, but `EGFR` alone is one that is not described.
-    empty = [_NO_VARIANT.issuperset(row[1:]) and (row[0] in _NO_VARIANT or row[1] not in MISSING) for row in rows]
-    return np.flatnonzero(np.logical_not(empty))
-
-
 def read_maf(table: Table, name: str) -> Calls:
     require_whole_rows(table)
-    samples, rows = read_samples(table, name), _rows_with_variants(table)
-    table = table.take(rows)
-    depths = read_depths(table)
+    samples, depths = read_samples(table, name), read_depths(table)
     filters = [_FILTERS.get(text_key(cell), cell) if cell != "." else cell for cell in text(table, "FILTER")]
-    verdicts = {"filter": filters, "status": text(table, "Mutation_Status")}
-    calls = call_table(sample_id=[samples[row] for row in rows], **read_positions(table), **verdicts, **depths)
+    verdicts = {"filter": filters, "status": text(table, "Mutation_Status", "MS")}
+    records = call_table(sample_id=samples, **read_positions(table), **verdicts, **depths)
+    is_variant, failures = _sort_rows(table)
     notes = list(table.notes)
-    if masked := (np.isnan(depths["white_cell_alt_reads"]) & (depths["white_cell_depth"] > 0)).sum():
+    is_masked = np.isnan(depths["white_cell_alt_reads"]) & (depths["white_cell_depth"] > 0) & is_variant
+    if masked := is_masked.sum():
         notes.append(f"{table.source}: {masked} variants omit the normal's alt reads; the caller's word is taken")
-    return Calls(table.source, list(dict.fromkeys(samples)) or [name], calls, _read_effects(table), notes)
-
-
-def _read_effects(table: Table) -> Any:
-    """The chosen transcript from its own columns, and the others from `all_effects`."""
-    genes, changes = (
-        [gene.upper() for gene in text(table, table.require(*GENE_COLUMNS))],
-        text(table, *_CHANGE),
+    rows, changes = _one_variant_per_row(table, np.flatnonzero(is_variant), records["pos"].to_numpy())
+    failed = {samples[row]: why for row, why in failures.items()}
+    return Calls(
+        table.source,
+        list(dict.fromkeys(samples)) or [name],
+        records.take(rows),
+        _read_effects(table.take(rows), changes),
+        notes,
+        findings=[
+            Finding(sample, f"the table says {why!r}, so the assay may have failed; repeat it", code="assay-failed")
+            for sample, why in failed.items()
+        ],
+        negatives=records.filter(~is_variant),
+        specimen_names=read_specimen_names(table),
     )
-    consequences = list(map(stated_or_implied, text(table, *_CONSEQUENCE), changes))
+
+
+def _sort_rows(table: Table) -> tuple[Any, dict[int, str]]:
+    """Which rows hold a variant; and, by row, the words in which the laboratory reports a failed assay.
+
+    A sample without mutations has a row that is empty, or says `WT` or the like.
+    """
+    is_variant, failures = np.ones(len(table), np.bool_), {}
+    columns = (text(table, *names) for names in (GENE_COLUMNS, _CHANGE, _CONSEQUENCE, START, ["FILTER"], _QUALITY))
+    for row, (gene, change, consequence, start, verdict, quality) in enumerate(zip(*columns, strict=True)):
+        if text_key(start) in _NO_VARIANT:
+            if failure := next(filter(_FAILURE.search, (change, gene, consequence)), None):
+                is_variant[row], failures[row] = False, failure
+            elif _reports_none(*map(text_key, (gene, change, consequence))):
+                is_variant[row] = False
+                if _FAILURE.search(verdict):
+                    failures[row] = verdict
+        if _FAILURE.search(quality):
+            failures[row] = quality
+    return is_variant, failures
+
+
+def _reports_none(gene: str, change: str, consequence: str) -> bool:
+    """`EGFR, WT` is no variant, but `EGFR` alone is one that is not described."""
+    return {change, consequence} <= _NO_VARIANT and (gene in _NO_VARIANT or change not in MISSING)
+
+
+def _one_variant_per_row(table: Table, rows: Any, positions: Any) -> tuple[Any, list[tuple[str, ...]]]:
+    """These rows, with one like `L858R;T790M` repeated for each variant; and the protein changes of each.
+
+    Where a row has a position or names transcripts, its changes are those of one variant on several of them.
+    """
+    cells, repeated, changes = text(table, *_CHANGE), [], []
+    for row in rows.tolist():
+        found = changes_in(cells[row])
+        is_one_variant = positions[row] or re.search("NM_|NP_|ENS[TP]", cells[row])
+        groups = [found] if is_one_variant else [(change,) for change in found]
+        repeated += [row] * len(groups)
+        changes += groups
+    return np.array(repeated, np.int64), changes
+
+
+def _read_effects(table: Table, changes: list[tuple[str, ...]]) -> pa.Table:
+    """The chosen transcript from its own columns, and the others from `all_effects`."""
+    genes = [gene.upper() for gene in text(table, table.require(*GENE_COLUMNS))]
+    codings = [own or coding_in(cell) for own, cell in zip(text(table, *_CODING), text(table, *_CHANGE), strict=True)]
+    first_changes, stated = [found[0] for found in changes], text(table, *_CONSEQUENCE)
+    consequences = list(map(stated_or_implied, stated, first_changes, codings))
+    chosen = effect_table(
+        np.arange(len(table)),
+        np.ones(len(table)),
+        gene=genes,
+        consequence=consequences,
+        change=first_changes,
+        coding=codings,
+        codon=text(table, "Protein_position"),
+        amino_acids=text(table, "Amino_acids"),
+        sift=_predictions(table, SIFT_FIELDS, "SIFT"),
+        polyphen=_predictions(table, POLYPHEN_FIELDS, "Polyphen-2"),
+    )
+    annotated = [bool(terms and (gene or not kind_of(terms))) for gene, terms in zip(genes, consequences, strict=True)]
     others = [
         (row, *fields[:3])
         for row, cell in enumerate(text(table, "all_effects"))
         for fields in (entry.split(",") for entry in cell.split(";"))
         if len(fields) > 2 and fields[2]
     ]
-    calls, other_genes, other_consequences, other_changes = map(list, zip(*others, strict=True)) if others else [[]] * 4
-    details = {
-        "coding": "HGVSc",
-        "codon": "Protein_position",
-        "amino_acids": "Amino_acids",
-        "sift": "SIFT",
-        "polyphen": "PolyPhen",
-    }
-    effects = effect_table(
-        [*range(len(table)), *calls],
-        np.arange(len(table) + len(others)) < len(table),
-        gene=genes + other_genes,
-        consequence=consequences + other_consequences,
-        change=changes + other_changes,
-        **{name: text(table, column) + [""] * len(others) for name, column in details.items()},
+    others += [(row, genes[row], consequences[row], other) for row, found in enumerate(changes) for other in found[1:]]
+    calls, gene, consequence, change = ([entry[at] for entry in others] for at in range(4))
+    return pa.concat_tables(
+        [
+            chosen.filter(np.array(annotated, np.bool_)),
+            effect_table(calls, np.zeros(len(calls)), gene=gene, consequence=consequence, change=change),
+        ]
     )
-    annotated = [bool(terms and (gene or not kind_of(terms))) for gene, terms in zip(genes, consequences, strict=True)]
-    return effects.filter(np.array(annotated + [True] * len(others), np.bool_))
+
+
+def _predictions(table: Table, fields: tuple[str, ...], predictor: str) -> pa.Array:
+    """From the predictor's own columns, or else from cBioPortal's `SIFT: ...;Polyphen-2: ...`."""
+    impacts = [cell.partition(f"{predictor}:")[2].partition(";")[0] for cell in text(table, "Functional Impact")]
+    columns = [*(text_column(table, field) for field in fields), pa.array(impacts, pa.string())]
+    return first_prediction(columns, len(table))

@@ -1,51 +1,61 @@
-"""VCF: the header, the choice of tumour column, and the records, block by block."""
+"""VCF: the header, and the records, block by block."""
 
 import gzip
+import os
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from nodulekit import InputError
+from nodulekit import Finding, InputError
 from nodulekit.errors import listed
-from nodulekit_mutation.calls import Calls, call_table, effect_table
-from nodulekit_mutation.formats.annotations import find_layout, read_effects
-from nodulekit_mutation.formats.fields import Fields, Spans
-from nodulekit_mutation.formats.reads import paired_counts, somatic_status
-from nodulekit_mutation.options import MutationOptions
+from nodulekit_mutation.calls import SWAPPED, Calls, call_table, effect_table
+from nodulekit_mutation.fields import Fields, Spans
+from nodulekit_mutation.formats.annotations import effect_reader
+from nodulekit_mutation.formats.columns import FIXED_COLUMNS, ColumnOptions, Columns, choose_columns, specimen_names
+from nodulekit_mutation.formats.reads import Alleles, InfoValues, SampleValues, Values, paired_counts
+from nodulekit_mutation.formats.verdicts import filter_descriptions, read_verdicts
 
-_FIXED = ("CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
 MAX_RECORDS = 10_000_000
 _BLOCK_BYTES, _MAX_HEADER_BYTES = 8 << 20, 64 << 20
-_TUMOUR_LINES = r"^##(?:tumou?r_sample=(.+)|PEDIGREE=<.*Derived=([^,>]+)|SAMPLE=<ID=([^,>]+).*Genomes=Tumou?r\b)"
-_NORMAL_LINES = r"^##(?:normal_sample=(.+)|PEDIGREE=<.*Original=([^,>]+)|SAMPLE=<ID=([^,>]+).*Genomes=Germline)"
+_GZIP_START = b"\x1f\x8b"
+_BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+"""The empty block that closes a bgzip file (the SAM specification, 4.1.2)."""
+_BGZF_MARK = slice(12, 14)
 
 
-class _File(NamedTuple):
+@dataclass
+class _File:
     path: Path
     header: str
     columns: list[str]
     first_records: bytes
     more_records: Iterator[bytes]
+    signs_of_a_cut: list[str] = field(default_factory=list)
 
     @property
     def samples(self) -> list[str]:
-        return self.columns[len(_FIXED) :]
+        return self.columns[len(FIXED_COLUMNS) :]
 
 
 @contextmanager
 def _open(path: Path) -> Iterator[_File]:
     """Annotation makes up most of a VCF and little of it is kept, so the file is never held whole."""
     try:
-        with gzip.open(path) if path.suffix.lower() in (".gz", ".bgz") else path.open("rb") as stream:
+        start, end = _both_ends(path)
+        with gzip.open(path) if start.startswith(_GZIP_START) else path.open("rb") as stream:
             texts = iter(lambda: stream.read(_BLOCK_BYTES) + stream.readline(_MAX_HEADER_BYTES), b"")
-            yield _split_header(path, texts)
+            file = _split_header(path, texts)
+            if start[_BGZF_MARK] == _BGZF_END[_BGZF_MARK] and end != _BGZF_END:
+                file.signs_of_a_cut.append("it lacks bgzip's closing block")
+            yield file
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
     except (ValueError, pa.ArrowException) as error:
@@ -54,21 +64,27 @@ def _open(path: Path) -> Iterator[_File]:
         ) from None
 
 
+def _both_ends(path: Path) -> tuple[bytes, bytes]:
+    with path.open("rb") as stream:
+        start = stream.read(len(_BGZF_END))
+        stream.seek(-len(start), os.SEEK_END)
+        return start, stream.read()
+
+
 def _split_header(path: Path, texts: Iterator[bytes]) -> _File:
     above = b""
     for text in texts:
+        if not above and text.startswith(b"BCF"):
+            raise InputError(f"{path}: is a BCF; convert it with: bcftools view -o OUT.vcf IN.bcf")
         if line := re.search(rb"#CHROM\tPOS\tID\tREF\tALT\t[^\r\n]*", text):
             columns = line[0][1:].decode(errors="replace").rstrip().split("\t")
             if len(set(columns)) < len(columns):
-                raise InputError(f"{path}: duplicate sample in {listed(columns[len(_FIXED) :])}; rename one")
+                raise InputError(f"{path}: duplicate sample in {listed(columns[len(FIXED_COLUMNS) :])}; rename one")
             header = "\n".join((above + text[: line.start()]).decode(errors="replace").splitlines())
             return _File(path, header, columns, text[line.end() :], texts)
         if len(above := above + text) > _MAX_HEADER_BYTES:
             break
-    raise InputError(
-        f"{path}: is no VCF text, as it has no tab-separated #CHROM line; "
-        "convert a BCF with `bcftools view`, and end a compressed file's name in .gz"
-    )
+    raise InputError(f"{path}: is no VCF text, as it has no tab-separated #CHROM line; export it again from the caller")
 
 
 def _blocks(file: _File) -> Iterator[dict[str, Spans]]:
@@ -80,9 +96,11 @@ def _blocks(file: _File) -> Iterator[dict[str, Spans]]:
         cells = Fields(lines.take(lines.ends > lines.starts), "\t")
         for row in np.flatnonzero(cells.sizes < len(file.columns))[:1]:
             raise ValueError(f"number {records + row + 1} has {cells.sizes[row]} of {len(file.columns)} columns")
-        last = [] if text.endswith((b"\n", b"\r")) else text.rsplit(b"\n", 1)[-1].rsplit(b"\r", 1)[-1].split(b"\t")
-        if len(last) > len(_FIXED) and last[-1].count(b":") < last[len(_FIXED) - 1].count(b":"):
-            raise ValueError("the last one ends in the middle of its read counts")
+        if len(cells.sizes) and not text.endswith((b"\n", b"\r")):
+            last = data[lines.starts[-1] :].tobytes().split(b"\t")
+            if len(last) > len(FIXED_COLUMNS) and last[-1].count(b":") < last[len(FIXED_COLUMNS) - 1].count(b":"):
+                raise ValueError("the last one ends in the middle of its read counts")
+            file.signs_of_a_cut.append("its last record has no line end")
         if (records := records + len(cells.sizes)) > MAX_RECORDS:
             raise InputError(f"{file.path}: has over {MAX_RECORDS:,} records; keep those on your panel")
         if len(cells.sizes):
@@ -101,60 +119,63 @@ def read_vcf_sites(path: Path) -> pa.Table:
         return pa.concat_tables([call_table([]), *(call_table(**_alleles(b)[1]) for b in _blocks(file))])
 
 
-def read_vcf(path: Path, sample_id: str, options: MutationOptions) -> Calls:
+def read_vcf(path: Path, sample_id: str, options: ColumnOptions) -> Calls:
     calls, effects, count = [call_table([])], [effect_table([], [])], 0
     with _open(path) as file:
-        layout = find_layout(file.header, str(path))
-        tumour, normal = _choose_columns(file, options)
+        if missing := [name for name in ("FILTER", "INFO") if name not in file.columns]:
+            raise InputError(f"{path}: its #CHROM line lacks {listed(missing)}; export it again from the caller")
+        read_effects = effect_reader(file.header, file.first_records, str(path))
+        columns = choose_columns(path, file.header, file.samples, _vardict_case(file), options)
         for block in _blocks(file):
             alts, sites = _alleles(block)
             record, info = alts.rows, Fields(block["INFO"], ";")
-            alleles = record, np.arange(len(record)) - alts.starts[record], sites["ref"], sites["alt"]
-            white_cells = block[normal].text() if normal else None
-            counts = paired_counts(block["FORMAT"].text(), block[tumour].text(), white_cells, *alleles)
-            verdicts = {"filter": block["FILTER"].text(), "status": somatic_status(info)}
-            verdicts = {name: texts.take(record) for name, texts in verdicts.items()}
-            calls.append(call_table(sample_id=sample_id, **sites, **verdicts, **counts))
-            if layout:
-                effects.append(read_effects(info, layout, block["REF"].text(), alts, count))
+            number = np.arange(len(record)) - alts.starts[record]
+            alleles = Alleles(record, number, alts.sizes[record], sites["ref"], sites["alt"])
+            calls.append(call_table(sample_id=sample_id, **sites, **_evidence(file, block, info, columns, alleles)))
+            if read_effects:
+                effects.append(read_effects(info, block["REF"].text(), alts, count))
             count += len(record)
-    return Calls(str(path), [sample_id], pa.concat_tables(calls), pa.concat_tables(effects))
-
-
-def _choose_columns(file: _File, options: MutationOptions) -> tuple[str, str | None]:
-    """The tumour's column and the white cells'. Callers disagree on their order, so it is never used."""
-    samples = file.samples
-    if not samples:
-        raise InputError(f"{file.path}: has no sample column, and so no read counts; use the caller's own VCF")
-    for option, name in (("tumour", options.tumour), ("normal", options.normal)):
-        if name is not None and name not in samples and (option == "tumour" or not options.white_cells):
-            raise InputError(f"{file.path}: {option} is {name!r}, but the sample columns are {listed(samples)}")
-
-    def among(names: list[str]) -> list[str]:
-        return [sample for sample in samples if sample in names]
-
-    def stated(lines: str, usual_name: str) -> list[str]:
-        in_header = ["".join(groups).strip() for groups in re.findall(lines, file.header, re.M)]
-        return among(in_header) or [sample for sample in samples if re.fullmatch(usual_name, sample, re.I)]
-
-    vardict = re.search(rb"[\t;]SAMPLE=([^;\t]+)", file.first_records[: 1 << 16])
-    normals = among([options.normal or ""]) or stated(_NORMAL_LINES, "normal")
-    tumours = (
-        among([options.tumour or ""])
-        or stated(_TUMOUR_LINES, "tumou?r")
-        or among([vardict[1].decode(errors="replace")] if vardict else [])
-        or [sample for sample in samples if sample not in normals]
-        or samples
+    return Calls(
+        str(path),
+        [sample_id],
+        pa.concat_tables(calls),
+        pa.concat_tables(effects),
+        findings=list(_findings(file, sample_id, columns, options)),
+        specimen_names=specimen_names(file.header, columns),
+        filter_descriptions=filter_descriptions(file.header),
     )
-    if len(tumours) > 1 or tumours == [options.normal]:
-        raise InputError(
-            f"{file.path}: cannot tell which of the columns {listed(samples)} is the tumour or plasma; "
-            "name it with --set tumour=NAME"
+
+
+def _vardict_case(file: _File) -> str | None:
+    match = re.search(rb"[\t;]SAMPLE=([^;\t]+)", file.first_records[: 1 << 16])
+    return match[1].decode(errors="replace") if match else None
+
+
+def _evidence(file: _File, block: dict[str, Spans], info: Fields, columns: Columns, alleles: Alleles) -> dict[str, Any]:
+    """Each allele's read counts, filter and somatic status."""
+    tumour, normal = (
+        SampleValues(block["FORMAT"].text(), block[name].text(), alleles.record) if name else None
+        for name in (columns.tumour, columns.normal)
+    )
+    sources: list[Values] = [tumour] if tumour else []
+    if len(file.samples) <= 1:
+        sources.append(InfoValues(info, alleles.record, file.header))
+    return paired_counts(sources, normal, alleles) | read_verdicts(block["FILTER"].text(), info, tumour, alleles)
+
+
+def _findings(file: _File, sample_id: str, columns: Columns, options: ColumnOptions) -> Iterator[Finding]:
+    if file.signs_of_a_cut:
+        message = f"the VCF may be cut short, as {file.signs_of_a_cut[0]}; copy or export it again"
+        yield Finding(sample_id, message, code="cut-short")
+    if columns.sound_swapped and options.tumour is None:
+        message = (
+            f"tumour and normal look swapped, as the tumour's column is {columns.tumour!r} and the normal's "
+            f"{columns.normal!r}; name them with --set tumour=NAME"
         )
-    others = [sample for sample in samples if sample != tumours[0]]
-    normals = [sample for sample in normals if sample in others]
-    if not normals and len(others) == 1 and len(stated(_TUMOUR_LINES, "tumou?r")) < 2:
-        normals = others
-    if len(normals) > 1:
-        raise InputError(f"{file.path}: has the normals {listed(normals)}; choose one with --set normal=NAME")
-    return tumours[0], normals[0] if normals else None
+        yield Finding(sample_id, message, code=SWAPPED)
+    if columns.unread:
+        message = (
+            f"read the column {columns.tumour!r} as the tumour or plasma, and left {listed(columns.unread)} unread; "
+            "choose with --set tumour=NAME and normal=NAME"
+        )
+        yield Finding(sample_id, message, code="unread-sample-column", is_note=True)

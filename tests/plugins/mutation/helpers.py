@@ -36,3 +36,7 @@ def features_of(path, **options):
 
 def flags_of(path, **options):
     return " ".join(finding.message for finding in extract("mutation", path, options, jobs=1).findings)
+
+
+def codes_of(path, **options):
+    return [finding.code for finding in extract("mutation", path, options, jobs=1).findings]

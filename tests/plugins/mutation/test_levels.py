@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from nodulekit import InputError
+from nodulekit import FILE_DETAIL, InputError
 from nodulekit_mutation import sites
 from nodulekit_mutation.calls import trim
 from nodulekit_mutation.genes import HOTSPOT, gene_lists
@@ -176,3 +176,75 @@ def test_every_built_in_hotspot_is_well_formed_and_has_a_role():
     genes = gene_lists(MutationOptions())
     assert genes.hotspots.keys() <= genes.roles.keys()
     assert all(HOTSPOT.fullmatch(spot) for spots in genes.hotspots.values() for spot in spots)
+
+
+@pytest.mark.parametrize(
+    ("scores", "level"),
+    [
+        ("0.01|0.99", 2),
+        ("0.049|0.447", 2),
+        ("0|1", 2),
+        ("1e-04&0.3|0.5&.", 2),
+        ("D&T|P", 2),
+        ("0.05|0.99", 3),
+        ("0.01|0.446", 3),
+        ("tolerated(0.04)|0.99", 3),
+        ("tolerated|", 3),
+    ],
+)
+def test_predictors_as_scores_or_letters(tmp_path, scores, level):
+    row = graded(tmp_path, csq("STK11", "missense_variant", "p.Gly56Val", scores=scores))
+    assert (row.level, row.flag) == (level, "")
+
+
+@pytest.mark.parametrize(
+    ("gene", "change", "level"),
+    [
+        ("MET", "p.Asp1028His", 1),
+        ("MET", "p.Tyr1021Phe", 1),
+        ("EGFR", "p.Leu813Arg", 1),
+        ("EGFR", "p.Glu701_Ala705del", 1),
+        ("ERBB2", "p.Ser280Phe", 1),
+        ("TP53", "p.Arg136His", 2),
+        ("TP53", "p.Arg209Thr", 3),  # the usual protein has its own arginine there
+        ("MET", "p.Ala1028Thr", 3),
+    ],
+)
+def test_other_isoforms_numbering(tmp_path, gene, change, level):
+    kind = "inframe_deletion" if "del" in change else "missense_variant"
+    assert graded(tmp_path, csq(gene, kind, change, scores=HARMLESS)).level == level
+
+
+@pytest.mark.parametrize(
+    ("coding", "level", "flagged"),
+    [
+        ("c.2888-23_2888-6del", 1, False),
+        ("c.2942-35_2942-20delinsA", 1, False),
+        ("c.3028+3A>G", 1, False),
+        ("c.3082+5G>A", 1, False),
+        ("c.2888-5T>G", 4, True),
+        ("c.3028+8T>C", 4, True),
+        ("c.2888-120_2888-118del", 4, False),
+        ("c.2583+3A>G", 4, False),
+    ],
+)
+def test_met_exon_14_by_coding_change(tmp_path, coding, level, flagged):
+    row = graded(tmp_path, csq("MET", "splice_region_variant&intron_variant", coding=coding))
+    assert (row.level, "exon 14" in row.flag) == (level, flagged)
+
+
+@pytest.mark.parametrize("exon_start", [116411903, 116771849], ids=["GRCh37", "GRCh38"])
+def test_met_exon_14_by_position(tmp_path, exon_start):
+    intron, deleted = (csq("MET", "intron_variant", allele=allele) for allele in "T-")
+    records = [
+        record(deleted, pos=exon_start - 20, ref="CTTTCT", alt="C"),
+        record(intron, pos=exon_start + 143),
+        record(intron, pos=exon_start + 400),
+        record(csq("ST7", "intron_variant"), pos=exon_start + 144),
+    ]
+    assert variant_table(write_vcf(tmp_path / "p.vcf", *records)).level.tolist() == [1, 1, 4, 4]
+
+
+def test_files_that_describe_one_users_samples_stay_out_of_the_card():
+    details = {name for name, field in MutationOptions.model_fields.items() if FILE_DETAIL in field.metadata}
+    assert details == {"tumour", "normal", "white_cells", "sequenced"}

@@ -165,3 +165,15 @@ def test_a_ready_made_table_trains_unchanged(reference_data, tmp_path):
     expected = np.genfromtxt(tmp_path / "mutation.csv", delimiter=",", skip_header=1)[:, 1:]
     np.testing.assert_array_equal(extract("mutation", tmp_path / "mutation.csv").matrix, expected)
     assert len(train(tmp_path, validate=False, jobs=1).scorer.card.modalities["mutation"].features) == 3
+
+
+def test_cbioportals_export(reference_data):
+    table = variant_table(reference_data / "data/formats/cbioportal/data_mutations.txt")
+    assert table.sample_id.value_counts().to_dict() == {"P04_Pri": 12, "P04_Rec1": 28, "P04_Rec2": 18, "P04_Rec3": 55}
+    reads = set(table[["sample_id", "protein_change", "alt_reads", "ref_reads"]].dropna().itertuples(index=False))
+    assert {("P04_Pri", "R132C", 46, 75), ("P04_Rec1", "R248Q", 58, 5), ("P04_Rec3", "R248Q", 43, 7)} <= reads
+
+
+def test_no_hotspot_of_tcga_rests_on_a_chance_match_with_another_isoform(data):
+    table = variant_table(data / "tcga_luad/driver_genes.maf.gz")
+    assert set(table.gene[table.reason.str.contains("another isoform")]) <= {"BRAF"}

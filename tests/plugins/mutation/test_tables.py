@@ -63,7 +63,7 @@ def test_impossible_counts_are_refused(tmp_path):
 
 
 def test_a_change_that_names_no_residue_or_gene_is_flagged(tmp_path):
-    path = write(tmp_path, "v.csv", "gene,AAChange,vaf\nEGFR,19del,0.1\n,L858R,0.1\n")
+    path = write(tmp_path, "v.csv", "gene,AAChange,vaf\nEGFR,18del,0.1\n,L858R,0.1\n")
     assert "names no residue" in flags_of(path)
     assert "no annotation" in flags_of(path)
 
@@ -148,3 +148,79 @@ def test_a_row_that_reports_no_mutation_is_zeros(tmp_path, row, others):
 def test_a_laboratorys_word_for_pass_keeps_the_variant(tmp_path, verdict, count):
     (tmp_path / "lab.csv").write_text(f"sample_id,gene,AAChange,vaf,Filter\nA,EGFR,L858R,0.02,{verdict}\n")
     assert extract("mutation", tmp_path / "lab.csv").matrix[0, 0] == count
+
+
+@pytest.mark.parametrize(
+    ("gene", "change", "levels"),
+    [
+        ("EGFR", "19del", [1]),
+        ("EGFR", "Ex19Del", [1]),
+        ("EGFR", "E19del", [1]),
+        ("EGFR", "del19", [1]),
+        ("EGFR", "19号外显子缺失", [1]),
+        ("EGFR", "exon 19 deletion (p.E746_A750del)", [1]),
+        ("EGFR", "Exon 20 insertion", [1]),
+        ("HER-2/neu", "20ins", [1]),
+        ("c-Met", "exon 14 skipping", [1]),
+        ("MET", "METex14", [1]),
+        ("MET", "c.3028+3A>G", [1]),
+        ("MET", "X1010_splice", [1]),
+        ("EGFR", "L858R;T790M", [1, 1]),
+        ("EGFR", "19del + T790M", [1, 1]),
+        ("EGFR", "A289V, L858R", [3, 1]),
+        ("EGFR", "EGFR L858R (exon 21)", [1]),
+        ("EGFR", "G719A/C/S", [1]),
+        ("EGFR", "EGFR:NM_1:exon15:c.T1772G:p.L591R,EGFR:NM_005228:exon21:c.T2573G:p.L858R", [1]),
+        ("EGFR", "K719del", [1]),
+        ("EGFR", "V819del", [3]),
+        ("K-ras", "G12C", [1]),
+        ("B-RAF", "V600E", [1]),
+        ("ERBB2 (HER2)", "S310F", [1]),
+        ("p16", "R80*", [2]),
+        ("TP53", "c.375+1G>A", [2]),
+        ("TP53", "c.375+40G>A", [4]),
+        ("KRAS", "exon 19 deletion", [3]),
+    ],
+)
+def test_a_reports_own_words(tmp_path, gene, change, levels):
+    (tmp_path / "a.csv").write_text(f'Sample,Gene,Mutation,VAF%\n1,{gene},"{change}",0.5\n', encoding="utf-8")
+    assert variant_table(tmp_path / "a.csv").level.tolist() == levels
+
+
+def test_a_mafs_statuses_and_older_classes(tmp_path):
+    text = tabbed(
+        "Hugo_Symbol Variant_Classification HGVSp_Short Tumor_Sample_Barcode Mutation_Status",
+        "KRAS Missense_Mutation p.G12D A Unknown",
+        "KRAS Missense_Mutation p.G12D B None",
+        "TP53 Start_Codon_Del  C Somatic",
+    )
+    table = variant_table(write(tmp_path, "c.maf", text))
+    assert table.level.fillna(0).tolist() == [0, 1, 2]
+    assert "does not know if it is somatic" in table.flag[0]
+
+
+def test_cbioportals_export(tmp_path):
+    text = tabbed(
+        "Samples Gene Protein~Change Functional~Impact Chromosome Start~Pos Ref Var MS Mutation~Type Allele~Freq "
+        "Variant~Reads Ref~Reads Variant~Reads~(Normal) Ref~Reads~(Normal)",
+        "A STK11 G56V SIFT:~impact:~deleterious,~score:~0;Polyphen-2:~impact:~probably_damaging,~score:~0.96 "
+        "19 5 G T somatic Missense_Mutation 0.25 25 75 0 90",
+        "A KRAS G12C SIFT:~NA;Polyphen-2:~NA 12 5 C A NA Missense_Mutation 0.4 40 60 30 30",
+        "B KRAS G12C SIFT:~NA;Polyphen-2:~NA 12 5 C A NA Missense_Mutation 0.3    ",
+    )
+    features = extract("mutation", write(tmp_path, "table.tsv", text))
+    assert (features.sample_ids, features.matrix[:, :4].tolist()) == (["A", "B"], [[0, 0, 1, 0.25], [1, 0.3, 0, 0]])
+
+
+def test_unused_columns_may_differ_only_in_case(tmp_path):
+    text = tabbed("Hugo_Symbol HGVSp_Short t_ref_count t_alt_count strand_wu strand_WU", "KRAS p.G12D 80 20 -1 -1")
+    assert features_of(write(tmp_path, "data_mutations.txt", text))["level1_max_vaf"] == 0.2
+
+
+def test_annovar_with_lofreqs_columns(tmp_path):
+    text = tabbed(
+        ANNOVAR + "".join(f" Otherinfo{number}" for number in range(1, 12)),
+        "12 7 7 C A exonic KRAS . nonsynonymous~SNV KRAS:NM_1:exon2:c.G34T:p.G12C . 90 1000 "
+        "12 7 . C A 90 PASS DP=1000;DP4=490,490,10,10",
+    )
+    assert features_of(write(tmp_path, "p_multianno.txt", text))["level1_max_vaf"] == 0.02

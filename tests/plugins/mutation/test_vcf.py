@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from nodulekit import InputError
 from nodulekit_mutation.features import extract
+from nodulekit_mutation.fields import Fields
 from nodulekit_mutation.formats import vcf
-from nodulekit_mutation.formats.fields import Fields
 from nodulekit_mutation.options import MutationOptions
 from nodulekit_mutation.variants import variant_table
 from tests.plugins.mutation.helpers import KRAS, csq, features_of, flags_of, record, write_vcf
@@ -157,3 +157,103 @@ def test_a_file_cut_within_its_last_cell_is_refused(tmp_path):
     path.write_text(path.read_text().removesuffix(":90,10"))
     with pytest.raises(InputError, match="cut short"):
         features_of(path)
+
+
+@pytest.mark.parametrize(
+    ("status", "alt", "kept"),
+    [
+        ("SITE|weak_evidence,strand_bias", "G,T", [True, False]),
+        ("base_qual,strand_bias|SITE", "G,T", [False, True]),
+        ("VQSRTrancheSNP99.90to100.00,PASS", "G,T", [False, True]),
+        ("weak_evidence,strand_bias", "T", [False]),
+        ("SITE|weak_evidence", "T", [True]),  # split afterwards, so it may be either
+    ],
+)
+def test_a_record_that_passed_can_fail_for_one_allele(path, status, alt, kept):
+    reads = "AD 500,0,0 80,10,10" if "," in alt else "AD 500,0 90,10"
+    write_vcf(path, record(KRAS, alt=alt, info=f"AS_FilterStatus={status}", reads=reads))
+    assert variant_table(path).kept.tolist() == kept
+
+
+@pytest.mark.parametrize(
+    ("normal", "tumour", "kept"), [("PASS", "MinAF;SB", False), ("MinAF", "PASS", True), (".", ".", True)]
+)
+def test_the_tumours_own_filter_counts(path, normal, tumour, kept):
+    write_vcf(path, record(KRAS, reads=f"AD:FT 500,0:{normal} 90,10:{tumour}"))
+    assert variant_table(path).kept.tolist() == [kept]
+
+
+@pytest.mark.parametrize(
+    "reads",
+    [
+        "GT:DP:AF 0/0:500:{} 0/1:1000:0.10",
+        "GT:AF 0/0:{} 0/1:0.10",
+        "GT:AD:DP:VAF 0/0:.:500:{} 0/1:.:1000:0.10",
+        "GT:DP:FREQ 0/0:500:{:.1%} 0/1:1000:10%",
+    ],
+)
+def test_a_stated_fraction_serves_where_there_are_no_counts(path, reads):
+    write_vcf(path, record(KRAS, reads=reads.format(0.002)), record(KRAS, pos=200, reads=reads.format(0.05)))
+    table = variant_table(path)
+    assert (table.vaf.tolist(), table.kept.tolist()) == ([0.1, 0.1], [True, False])
+    assert not flags_of(path)
+
+
+def test_each_allele_has_its_own_stated_fraction(path):
+    write_vcf(path, record(KRAS, alt="G,T", reads="DP:AF 500:0,0 1000:0.2,0.03"))
+    assert variant_table(path).alt_reads.tolist() == [200, 30]
+
+
+@pytest.mark.parametrize("reads", ["DP4 25,25,0,0 50,40,4,6", "NR:NV 50:0 100:10"], ids=["SomaticSniper", "Platypus"])
+def test_further_callers_counts(path, reads):
+    assert features_of(write_vcf(path, record(KRAS, reads=reads)))["level1_max_vaf"] == 0.1
+
+
+@pytest.mark.parametrize(
+    ("info", "header", "vaf"),
+    [
+        ("DP=2100;AF=0.019;DP4=980,980,15,25", "", 0.02),
+        ("DP=2000;AF=0.02", "", 0.02),
+        ("DP=2000;AC=1;AN=2;AF=0.5", "", float("nan")),
+        ("DP=2000;AF=0.3", '##INFO=<ID=AF,Number=A,Type=Float,Description="Frequency in gnomAD">', float("nan")),
+    ],
+)
+@pytest.mark.parametrize("genotype", ["", "GT 0/1"])
+def test_counts_in_info_as_lofreq_writes_them(path, info, header, vaf, genotype):
+    write_vcf(path, record(KRAS, info=info, reads=genotype), header=header, samples="S" if genotype else "")
+    path.write_text(path.read_text().replace("\tFORMAT\n", "\n"))
+    assert features_of(path)["level1_max_vaf"] == pytest.approx(vaf, nan_ok=True)
+
+
+def annovar_info(region, gene, exonic=".", change=".", detail=".", more=""):
+    fields = {"Func": region, "Gene": gene, "GeneDetail": detail, "ExonicFunc": exonic, "AAChange": change}
+    own = ";".join(f"{name}.refGene={text}" for name, text in fields.items())
+    return f"ANNOVAR_DATE=2020-06-08;{own};{more}ALLELE_END"
+
+
+def test_annovars_fields_follow_their_allele(path):
+    silent = annovar_info("exonic", "KRAS", "synonymous_SNV", "KRAS:NM_1:exon2:c.T36C:p.G12G")
+    driver = annovar_info("exonic", "KRAS", "nonsynonymous_SNV", "KRAS:NM_1:exon2:c.G34T:p.G12C")
+    scores = "SIFT_score=0.001;SIFT_pred=.;Polyphen2_HVAR_pred=D;"
+    infos = [
+        annovar_info("splicing", "MET", detail=r"NM_1:exon14:c.3028+1G>A\x3bNM_2:exon14:c.3082+1G>A"),
+        annovar_info("intergenic", r"A\x3bB", detail=r"dist\x3d5\x3bdist\x3d9"),
+        annovar_info("exonic", "STK11", "nonsynonymous_SNV", "STK11:NM_1:exon1:c.G167T:p.G56V", more=scores),
+        annovar_info("exonic", "STK11", "nonframeshift_deletion", "STK11:NM_1:exon1:c.4_6del:p.D2del"),
+    ]
+    records = [record(alt="G,T", info=f"{silent};{driver}", reads="AD 500,0,0 80,5,15")]
+    write_vcf(path, *records, *(record(pos=at + 1, info=info) for at, info in enumerate(infos)))
+    path.write_text(path.read_text().replace("##INFO=<ID=CSQ", "##OTHER=<ID=CSQ"))
+    table = variant_table(path)
+    assert table.level.tolist() == [4, 1, 1, 4, 2, 3]
+    assert table.vaf[1] == 0.15
+
+
+def test_a_second_tumour_column_is_named_and_never_taken_for_the_normal(path):
+    reads = "AD 990,10 600,400 1000,0"
+    write_vcf(path, record(KRAS, reads=reads), samples="plasma T N")
+    (note,) = extract([path], MutationOptions()).findings
+    assert (note.severity, note.code, "'plasma' unread" in note.message) == ("note", "unread-sample-column", True)
+    write_vcf(path, record(KRAS, reads="AD 900,100 600,400"), header="##tumor_sample=T", samples="plasma T")
+    assert features_of(path)["level1_max_vaf"] == 0.4
+    assert features_of(path, tumour="plasma")["level1_max_vaf"] == 0.1

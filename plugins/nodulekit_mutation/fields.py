@@ -21,6 +21,12 @@ def per_text(column: Any, function: Callable[[str], Any], dtype: type = np.bool_
     return np.array([function(text) for text in texts], dtype)[codes]
 
 
+def map_text(column: Any, function: Callable[[str], str]) -> pa.Array:
+    """As `per_text`, for a function that gives text."""
+    codes, texts = distinct(column)
+    return pa.array([function(text) for text in texts], pa.string()).take(codes)
+
+
 def as_numbers(texts: pa.Array) -> Any:
     """NaN for VCF's missing value. Raises `ValueError` on anything else that is no number."""
     missing = pc.is_in(texts, pa.array(["", "."]))
@@ -86,13 +92,23 @@ class Fields:
     def at(self, position: Any, rows: Any = slice(None)) -> pa.Array:
         return self.spans(position, rows).text()
 
-    def value_of(self, key: str) -> Spans:
-        """What follows `key=` in each row; empty if it has no such part."""
+    @cached_property
+    def _initials(self) -> Any:
+        data, starts, _ = self.parts
+        return data.take(starts, mode="clip") if len(data) else np.zeros(len(starts), np.uint8)
+
+    def values_of(self, key: str) -> tuple[Any, Spans]:
+        """What follows every `key=`, and the row of each."""
         (data, starts, ends), prefix = self.parts, f"{key}=".encode()
-        found = np.flatnonzero(data.take(starts, mode="clip") == prefix[0]) if len(data) else starts[:0]
+        found = np.flatnonzero(self._initials == prefix[0])
         found = found[ends[found] - starts[found] >= len(prefix)]
         for at, letter in enumerate(prefix):
             found = found[data[starts[found] + at] == letter]
+        return self.rows[found], Spans(data, starts[found] + len(prefix), ends[found])
+
+    def value_of(self, key: str) -> Spans:
+        """What follows `key=` in each row; empty if it has no such part."""
+        rows, values = self.values_of(key)
         first, last = self._whole.ends.copy(), self._whole.ends.copy()
-        first[self.rows[found]], last[self.rows[found]] = starts[found] + len(prefix), ends[found]
-        return Spans(data, first, last)
+        first[rows], last[rows] = values.starts, values.ends
+        return Spans(values.data, first, last)
