@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -77,8 +78,7 @@ def judge_assays(files: Sequence[Calls], samples: Sequence[str], positives: pa.A
             "check the labels, or name the right column with --set tumour=NAME",
         ),
     ]
-    findings = [Finding(samples[row], why, code=code) for where, code, why in signs for row in np.flatnonzero(where)]
-    return depth, findings
+    return depth, [Finding(own, why, code=code) for where, code, why in signs for own in compress(samples, where)]
 
 
 def _fails_on_depth(filters: str, descriptions: dict[str, str]) -> bool:

@@ -13,7 +13,7 @@ from nodulekit.errors import listed
 from nodulekit.tables import ID_COLUMNS, is_table, read_table
 from nodulekit_mutation.assay import DEPTH
 from nodulekit_mutation.calls import Calls
-from nodulekit_mutation.formats import HEADERS, calls_from_table, holds_variants, read_files
+from nodulekit_mutation.formats import calls_from_table, holds_variants, read_any_table, read_files
 from nodulekit_mutation.graded import grade_files
 from nodulekit_mutation.levels import LEVELS
 from nodulekit_mutation.options import MutationOptions
@@ -23,7 +23,7 @@ from nodulekit_mutation.ready_made import FEATURES, read_ready_made
 def extract(files: Sequence[Path], options: MutationOptions) -> Features:
     """One cohort's table, or the files of one sample."""
     if len(files) == 1 and is_table(files[0]):
-        table = read_table(files[0], HEADERS)
+        table = read_any_table(files[0])
         if not holds_variants(table):
             return read_ready_made(table)
         return summarise([calls_from_table(table, files[0], options)], options)

@@ -12,6 +12,7 @@ from nodulekit.tables import ID_COLUMNS, Table, read_table
 from nodulekit_mutation.calls import Calls, call_table
 from nodulekit_mutation.formats import annovar, cells, maf
 from nodulekit_mutation.formats.columns import ColumnOptions
+from nodulekit_mutation.formats.twins import read_with_twins
 from nodulekit_mutation.formats.vcf import read_vcf, read_vcf_sites
 
 HEADERS = ("Hugo_Symbol", "Chr", *ID_COLUMNS, "Chromosome", "chrom", "gene")
@@ -24,6 +25,17 @@ def _is_vcf(path: Path) -> bool:
 def holds_variants(table: Table) -> bool:
     """Whether a table has a row per variant, and not a row of features per sample."""
     return annovar.is_annovar(table) or maf.is_maf(table)
+
+
+def read_any_table(path: Path) -> Table:
+    """A table of variants or of features."""
+    try:
+        return read_table(path, HEADERS)
+    except InputError:
+        table = read_with_twins(path, HEADERS) if path.suffix.lower() != ".parquet" else None
+        if table is None or not holds_variants(table):
+            raise
+        return table
 
 
 def calls_from_table(table: Table, path: Path, options: ColumnOptions, name: str | None = None) -> Calls:
@@ -41,7 +53,7 @@ def read_calls(path: Path, options: ColumnOptions, name: str | None = None) -> C
     """One file, unfiltered. A sample that the file does not name takes `name`, or else the file's."""
     if _is_vcf(path):
         return read_vcf(path, name or stem(path), options)
-    return calls_from_table(read_table(path, HEADERS), path, options, name)
+    return calls_from_table(read_any_table(path), path, options, name)
 
 
 def read_files(files: Sequence[Path], options: ColumnOptions) -> list[Calls]:

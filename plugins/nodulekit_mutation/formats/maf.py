@@ -110,7 +110,9 @@ def _one_variant_per_row(table: Table, rows: Any, positions: Any) -> tuple[Any, 
 
     Where a row has a position or names transcripts, its changes are those of one variant on several of them.
     """
-    cells, repeated, changes = text(table, *_CHANGE), [], []
+    cells = text(table, *_CHANGE)
+    repeated: list[int] = []
+    changes: list[tuple[str, ...]] = []
     for row in rows.tolist():
         found = changes_in(cells[row])
         is_one_variant = positions[row] or re.search("NM_|NP_|ENS[TP]", cells[row])

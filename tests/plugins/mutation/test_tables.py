@@ -215,6 +215,8 @@ def test_cbioportals_export(tmp_path):
 def test_unused_columns_may_differ_only_in_case(tmp_path):
     text = tabbed("Hugo_Symbol HGVSp_Short t_ref_count t_alt_count strand_wu strand_WU", "KRAS p.G12D 80 20 -1 -1")
     assert features_of(write(tmp_path, "data_mutations.txt", text))["level1_max_vaf"] == 0.2
+    with pytest.raises(InputError, match="'t_alt_count' occurs more than once"):
+        features_of(write(tmp_path, "data_mutations.txt", text.replace("strand_WU", "T_ALT_COUNT")))
 
 
 def test_annovar_with_lofreqs_columns(tmp_path):
