@@ -8,8 +8,8 @@ from pathlib import Path
 
 from nodulekit import InputError
 from nodulekit.errors import Problems
-from nodulekit.tables import WORKBOOKS, read_grid, read_opening
-from nodulekit.vocabulary import is_unit, name_key
+from nodulekit.tables import WORKBOOKS, Grid, read_grid, read_opening
+from nodulekit.vocabulary import is_unit
 from nodulekit_metabolomics.assay import Assay, same_unit
 from nodulekit_metabolomics.formats import biocrates, metaboanalyst, metabolights, mzmine, mztab, workbench
 from nodulekit_metabolomics.formats.workbooks import concentration_sheet
@@ -25,8 +25,9 @@ _MARKS = {
     "metabolights samples": r"source.name.*sample.name",
     "workbench": rf"""^["' ]*(metabolite[ _]?name|metabolite|samples{_CELL}(class|factors)|factors){_CELL}""",
 }
+_WORKBENCH_FACTORS = re.compile(rf"""^["' ]*(samples{_CELL})?(class|factors){_CELL}""", re.I | re.M)
 _PER_AMOUNT = re.compile(r"[fpnuµμm]?(mol|g)/.*(cell|g)s?\b.*", re.I)
-_FIRST_LINES, _LINE_START = 30, 1000
+_FIRST_LINES, _LINE_END = 30, 1000
 
 
 def find_layout(path: Path) -> str | None:
@@ -34,15 +35,13 @@ def find_layout(path: Path) -> str | None:
     if path.suffix.lower() == ".parquet":
         return None
     lines = _first_lines(path)
-    opening = "\n".join(line[:_LINE_START].lstrip("\t,; ") for line in lines)
+    opening = "\n".join(_ends_of(line.lstrip("\t,; ")) for line in lines)
     marked = next((layout for layout, mark in _MARKS.items() if re.search(mark, opening, re.I | re.M)), None)
     if marked not in (None, "workbench"):
         return marked
-    classes = _class_row(lines)
-    is_workbench = marked == "workbench" and name_key(classes or "") in ("", "class", "factors")
-    if is_workbench:
+    if marked and _WORKBENCH_FACTORS.search(opening):
         return marked
-    return "metaboanalyst" if classes else None
+    return "metaboanalyst" if metaboanalyst.columns_layout(_split(lines)) else marked
 
 
 def _first_lines(path: Path) -> list[str]:
@@ -51,19 +50,24 @@ def _first_lines(path: Path) -> list[str]:
     return read_opening(path, 1 << 18).splitlines()[:_FIRST_LINES]
 
 
-def _class_row(lines: list[str]) -> str | None:
-    """The name of the row of classes, if these are the lines of a table with samples in columns."""
-    lines = [line for line in lines if line.strip("\t,;| ")]
+def _ends_of(line: str) -> str:
+    """The marks stand at a line's start, or at its end if someone turned the columns round."""
+    return line if len(line) <= 2 * _LINE_END else line[:_LINE_END] + line[-_LINE_END:]
+
+
+def _split(lines: list[str]) -> Grid:
     separator = max("\t;,|", key=lambda mark: sum(mark in line for line in lines))
     try:
-        rows = [list(map(str.strip, row)) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        return [[cell.strip().strip("\0") for cell in row] for row in rows]
     except csv.Error:
-        return None
-    return metaboanalyst.class_row(rows)
+        return []
 
 
 def _read_metaboanalyst(path: Path) -> Assay:
-    return metaboanalyst.read_samples_in_columns(path, _class_row(_first_lines(path)) or "")
+    layout = metaboanalyst.columns_layout(_split(_first_lines(path)))
+    assert layout is not None  # that is how the file was recognised
+    return metaboanalyst.read_samples_in_columns(path, layout)
 
 
 _READERS = {

@@ -112,6 +112,11 @@ def _concentration_table(path: Path) -> tuple[str | None, list[str], Rows]:
     """The banner's unit, the header, and the rows below it."""
     grid = read_grid(path, concentration_sheet(path), HEADERS)
     starts = [at for at, row in enumerate(grid) if "sampletype" in map(name_key, row[:60])]
+    if any(_details_follow_metabolites(row) for row in grid[:60]):
+        raise InputError(
+            f"{path}: is a Biocrates export whose columns were moved; "
+            "put the wells' details first, in their own order, or export it again"
+        )
     if not starts:
         raise InputError(f"{path}: has no 'Sample Type' column; export it again with that column")
     banners = {at: found for at, row in enumerate(grid) if (found := _BANNER.search(" ".join(row[:3])))}
@@ -130,6 +135,14 @@ def _concentration_table(path: Path) -> tuple[str | None, list[str], Rows]:
         if any(row[len(header) :]):
             raise InputError(f"{path}, row {line}: has more cells than the header; export it again")
     return banners[banner][2].strip() if wanted else None, header, rows
+
+
+def _details_follow_metabolites(row: list[str]) -> bool:
+    """Whether this is a header that has metabolites, or the label of their facts, before the wells' details."""
+    keys = list(map(name_key, row))
+    before = keys[: keys.index("sampletype")] if "sampletype" in keys else []
+    has_metabolite = not {f"{key}status" for key in before if key}.isdisjoint(before)
+    return has_metabolite or "measurementtime" in before or len(before) >= 60
 
 
 def _label_column(path: Path, keys: list[str], rows: Rows) -> int:

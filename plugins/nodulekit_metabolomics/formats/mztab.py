@@ -26,7 +26,7 @@ def read_mztab(path: Path) -> Assay:
     text = read_text(path)
     lines = re.split(r"\r\n?|\n", text) if "\r" in text else text.split("\n")
     rows = (line.split("\t") for line in lines if line.startswith("MTD\t"))
-    facts = {row[1].strip().lower(): row[2].strip() for row in rows if len(row) > 2}
+    facts = {row[1].strip().lower(): row[2].strip().strip('"') for row in rows if len(row) > 2}
     if not facts.get("mztab-version", "").startswith("2"):
         raise InputError(f"{path}: is not mzTab-M 2 with tabs between its cells; export it in that version")
     labels = _peak_labels(lines)

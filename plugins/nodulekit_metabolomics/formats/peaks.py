@@ -6,7 +6,7 @@ from math import isnan
 
 import numpy as np
 
-from nodulekit import InputError
+from nodulekit import Finding, InputError
 from nodulekit.tables import Matrix, parse_numbers
 from nodulekit_metabolomics.assay import PATIENT, POOL, Assay, Status, Well, is_pool
 
@@ -48,7 +48,9 @@ def from_matrix(matrix: Matrix, wells: Sequence[Well], names: Sequence[str], uni
     status[np.isnan(values)] = Status.NOT_MEASURED
     status[(matrix.censoring < 0) | (values == 0)] = Status.BELOW_LOD
     status[matrix.censoring > 0] = Status.ABOVE_ULOQ
-    return Assay(matrix.source, wells, names, values, status, unit, notes=matrix.notes)
+    empty = np.flatnonzero((status == Status.BELOW_LOD).all(axis=1)).tolist()
+    findings = [Finding(wells[row].sample_id, "has no peak at all; run it again", code="no-peaks") for row in empty]
+    return Assay(matrix.source, wells, names, values, status, unit, findings=findings, notes=matrix.notes)
 
 
 def run_well(name: str, position: int, details: Mapping[str, str] = {}) -> Well:
