@@ -18,12 +18,15 @@ _WORD_IN_ID = re.compile(
     re.IGNORECASE,
 )
 _WELL_ID = re.compile(
-    r"[bsnpc]|sc|[np]c\d?|neg(ative)?|pos(itive)?|(high|mid|low)?[\W_]*(control|ctrl)\d?|(s[\W_]*)?1/\d+",
+    r"sc|[np]c\d?|neg(ative)?|pos(itive)?|control|ctrl|(high|mid|low)[\W_]*(control|ctrl)|(s[\W_]*)?1/\d+",
     re.IGNORECASE,
 )
+_LETTERS = frozenset("BSCNP")
+"""Blank, standard, control, negative and positive."""
 _DEFAULT_ID = re.compile(r"(u|x|unknown)\d+", re.IGNORECASE)
-_SERIES_ID = re.compile(r"([sbc])(\d+)", re.IGNORECASE)
-_MOST_STANDARDS = 12
+_SERIES_ID = re.compile(r"([sbc]|control|ctrl)[\W_]?(\d+)", re.IGNORECASE)
+_LONGEST_SERIES = {"s": 12, "control": 3, "ctrl": 3, "b": 0, "c": 0}
+"""A longer one is of patients. `B1` and `C1` could be benign and cancer, however few."""
 
 
 def named_as_controls(ids: Sequence[str]) -> Bools:
@@ -31,21 +34,26 @@ def named_as_controls(ids: Sequence[str]) -> Bools:
     return np.array([bool(_WORD_IN_ID.search(name)) for name in ids], bool)
 
 
-def control_wells(ids: Sequence[str], series: str = "sbc") -> Bools:
-    """As plate readers name them too: `B`, `S`, `Control1`, and the numbered `series`.
+def control_wells(ids: Sequence[str], standards_are_known: bool = False) -> Bools:
+    """As plate readers name them too: `B`, `S`, and series such as `S1` or `Control1`.
 
-    `S1` is a standard only in a short series beside other samples. `B1` and `C1` could be benign and cancer, so
-    they count only beside the software's default names for patients.
+    A series is of controls beside the software's default names for patients, or if it is short and not alone.
     """
-    is_control = named_as_controls(ids) | np.array([bool(_WELL_ID.fullmatch(name)) for name in ids], bool)
+    letters = {name for name in ids if len(name) == 1 and name.isalpha()}
+    initials = letters if letters <= _LETTERS else set()  # with an `A`, they are just the alphabet
+    is_control = named_as_controls(ids) | np.array([name in initials or bool(_WELL_ID.fullmatch(name)) for name in ids])
     numbered = [_SERIES_ID.fullmatch(name) for name in ids]
-    letters = np.array([match[1].lower() if match else "" for match in numbered])
-    if any(map(_DEFAULT_ID.fullmatch, ids)):
-        return is_control | np.isin(letters, list(series))
-    is_short = all(int(match[2]) <= _MOST_STANDARDS for match in numbered if match and match[1].lower() == "s")
-    if "s" in series and is_short and (~is_control & (letters != "s")).any():
-        return is_control | (letters == "s")
-    return is_control
+    series_of = np.array([match[1].lower() if match else "" for match in numbered])
+    numbers = np.array([float(match[2]) if match else 0 for match in numbered])
+    has_default_names = any(map(_DEFAULT_ID.fullmatch, ids))
+    for series, longest in _LONGEST_SERIES.items():
+        members = series_of == series
+        if not members.any() or (series == "s" and standards_are_known):
+            continue
+        is_short, has_company = numbers[members].max() <= longest, (~is_control & ~members).any()
+        if has_default_names or (is_short and has_company):
+            is_control |= members
+    return np.asarray(is_control)
 
 
 def typed_as_controls(kinds: Sequence[str]) -> Bools:

@@ -76,7 +76,7 @@ def _controls(table: Table, codes: Ints, names: list[str], options: ProteinOptio
     is_unknown = np.array([spelling_key(kind).startswith("unknown") for kind in kinds])[groups]
     has_nominal = ~np.isnan(_numbers(table, *_NOMINAL)) & ~is_unknown
     is_typed = np.bincount(codes, has_nominal | typed_as_controls(kinds)[groups]) > 0
-    return np.asarray(is_typed | control_wells(names, series="bc" if has_nominal.any() else "sbc"))
+    return np.asarray(is_typed | control_wells(names, standards_are_known=bool(has_nominal.any())))
 
 
 def _read_wells(table: Table, plate_of: Ints, plates: list[str], options: ProteinOptions) -> Features:

@@ -73,7 +73,7 @@ def maxquant(values, marks=("Reverse", "Potential contaminant")):
 
 def xponent(values, wells=(), beads=None, **blocks):
     """`wells` are further pairs of a name and its values. Each of `blocks` is one well's cells for every well."""
-    wells = [("Background0", (1, 1)), ("Standard1", (9, 9)), ("Control1", (5, 5)), *values.items(), *wells]
+    wells = [("Background0", (1, 1)), ("Standard1", (9, 9)), ("Neg Ctrl", (5, 5)), *values.items(), *wells]
 
     def table(kind, cells, header=("IL-6", "IL-8", "Total Events")):
         rows = ([f"{at + 1}(1,A{at + 1})", name, *cells(at, own)] for at, (name, own) in enumerate(wells))
@@ -199,7 +199,13 @@ def test_fluorescence_at_two_dilutions_is_not_averaged(tmp_path):
 
 @pytest.mark.parametrize(
     ("names", "patients"),
-    [(["S1", "S2", "X1", "C1"], ["X1"]), (["S1", "S2"], ["S1", "S2"]), (["S1", "B1", "C1"], ["B1", "C1"])],
+    [
+        (["S1", "S2", "X1", "C1"], ["X1"]),
+        (["S1", "S2"], ["S1", "S2"]),
+        (["S1", "B1", "C1"], ["B1", "C1"]),
+        (["A", "B"], ["A", "B"]),
+        (["B", "S", "p1"], ["p1"]),
+    ],
 )
 def test_a_numbered_series_is_of_controls_only_where_the_other_names_say_so(tmp_path, names, patients):
     assert read(write(tmp_path / "x.csv", xponent(dict.fromkeys(names, (1, 2))), ",")).sample_ids == patients
