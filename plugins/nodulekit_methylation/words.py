@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import carray, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
@@ -18,8 +18,8 @@ WIDE = 32
 PADDING = 2 * WIDE
 """Spare bytes that an array needs at its end, since a wide load may start at its last byte."""
 
-# For kernels that allocate nothing. Counting references to their arrays would take longer than their work.
-leaf = compiled(_nrt=False, forceinline=True)
+leaf = compiled(forceinline=True)
+"""For small kernels that allocate nothing: they become part of their caller."""
 
 
 def _load(context: Any, builder: Any, kind: Any, data: Any, at: Any, loaded: Any, size: int) -> Any:
@@ -35,6 +35,13 @@ def _word(_: Any, data: Any, at: Any) -> Any:
         return _load(context, builder, data, arguments[0], arguments[1], ir.IntType(64), 8)
 
     return types.int64(data, types.int64), generate
+
+
+def _address(_: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.make_array(array)(context, builder, arguments[0]).data
+
+    return types.CPointer(array.dtype)(array), generate
 
 
 def _count_bits(_: Any, value: Any) -> Any:
@@ -65,6 +72,7 @@ def _count_marked(_: Any, bases: Any, marks: Any, masks: Any, starts: Any) -> An
 
 word = intrinsic(_word)
 """`word(data, at)`: the little-endian 64-bit integer that starts at any byte."""
+address = intrinsic(_address)
 count_bits = intrinsic(_count_bits)
 count_marked = intrinsic(_count_marked)
 """`count_marked(bases, marks, masks, starts)` takes `WIDE` bytes of each array, from its start.
@@ -74,6 +82,15 @@ and, in the result's upper half, those of them where `bases` is set.
 """
 unsigned = np.uint64
 """An index of this type is spared the test for being negative."""
+
+
+@leaf
+def borrowed(array: NDArray[Any]) -> Any:
+    """A view of a contiguous vector that does not keep it alive, so use it only on a kernel's own arguments.
+
+    Numba counts no references to such a view. In a loop over reads, counting takes longer than the work.
+    """
+    return carray(address(array), len(array))
 
 
 @leaf

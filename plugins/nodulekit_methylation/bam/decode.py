@@ -9,7 +9,7 @@ from nodulekit.schema import Ints
 from nodulekit_methylation.bam import layout, tags
 from nodulekit_methylation.bam.calling import ON_READ, ON_REFERENCE, REVERSE, call_sites
 from nodulekit_methylation.bam.layout import BOTTOM, FROM_NAME, TOP, UMI_BINS, Calls, Targets
-from nodulekit_methylation.words import Bytes, count_bits, hash_bytes, int32, leaf, mix, unsigned, word
+from nodulekit_methylation.words import Bytes, borrowed, count_bits, hash_bytes, int32, leaf, mix, unsigned, word
 
 FIXED_FIELDS = 36
 LONGEST_RECORD = 1 << 26
@@ -33,6 +33,8 @@ def decode(
 ) -> tuple[int, int]:
     """Append the usable records of `data[:size]` to `reads`. Returns why it stopped, and at which byte."""
     rules, tally = settings[0], state[0]
+    data, origins, reads, calls = borrowed(data), borrowed(origins), borrowed(reads), borrowed(calls)
+    targets = _borrowed_targets(targets)
     at = window = 0
     while at + 4 <= size:
         stop = at + 4 + int32(data, at)
@@ -90,6 +92,14 @@ def decode(
         tally.records += 1
         at = stop
     return layout.DONE, at
+
+
+@leaf
+def _borrowed_targets(targets: Targets) -> Targets:
+    loci, starts, ends, offsets, cytosines, ranks = targets
+    return Targets(
+        borrowed(loci), borrowed(starts), borrowed(ends), borrowed(offsets), borrowed(cytosines), borrowed(ranks)
+    )
 
 
 @leaf
