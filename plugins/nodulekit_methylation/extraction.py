@@ -6,9 +6,9 @@ from pathlib import Path
 from nodulekit import Features, InputError
 from nodulekit.errors import listed
 from nodulekit.tables import is_table
-from nodulekit_methylation.formats.columns import read_columns
-from nodulekit_methylation.formats.matrix import read_betas, read_matrix
-from nodulekit_methylation.formats.sites import holds_sites
+from nodulekit_methylation.formats.layouts import layout_of
+from nodulekit_methylation.formats.matrix import read_table_file
+from nodulekit_methylation.genome.columns import read_columns
 from nodulekit_methylation.options import MethylationOptions
 
 INDEXES = (".bai", ".crai", ".csi", ".tbi")
@@ -22,7 +22,7 @@ def extract(files: Sequence[Path], options: MethylationOptions) -> Features:
             "Narrow the source, or join lanes with `samtools merge`"
         )
     if is_table(data[0]) and not _holds_sites(data[0]):
-        return read_betas(read_matrix(data[0]), options)
+        return read_table_file(data[0], options)
     from nodulekit_methylation.features import sample_features
 
     return sample_features(data[0], options)
@@ -30,6 +30,6 @@ def extract(files: Sequence[Path], options: MethylationOptions) -> Features:
 
 def _holds_sites(path: Path) -> bool:
     try:
-        return path.suffix.lower() != ".parquet" and holds_sites(read_columns(path, first_row_only=True))
+        return path.suffix.lower() != ".parquet" and bool(layout_of(read_columns(path, first_row_only=True)))
     except InputError:
         return False

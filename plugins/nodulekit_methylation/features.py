@@ -1,27 +1,27 @@
-"""One sample's features, with the findings of its quality control."""
+"""One sample's features, from its reads or counts."""
 
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from pydantic import JsonValue
-from pydantic_core import from_json, to_json
 
-from nodulekit import Feature, Features, Finding, InputError, Records
+from nodulekit import Feature, Features, InputError, Records
 from nodulekit.schema import Floats
-from nodulekit_methylation.formats.matrix import beta_feature, region_columns
+from nodulekit_methylation.betas import beta_feature, depth_feature, region_columns, share
 from nodulekit_methylation.formats.sites import Sites
 from nodulekit_methylation.haplotypes import RECORD_COLUMNS, RECORD_SITES, by_region, comethylated, records
 from nodulekit_methylation.options import MethylationOptions
-from nodulekit_methylation.panel import CONTIG_SHIFT, Panel, contig_key, range_sums, site_names
+from nodulekit_methylation.panel import Panel, range_sums, site_names
+from nodulekit_methylation.quality_control import with_quality_control
 from nodulekit_methylation.samples import Reading, read_sample, sample_name
-
-LEAST_SITES_COVERED = 0.5
 
 
 def sample_features(path: Path, options: MethylationOptions) -> Features:
     reading = read_sample(path, options)
     panel = reading.panel
+    if panel and not (panel.has_reference or reading.haplotypes):
+        reading = reading._replace(sites=_within(reading.sites, panel))
     values: Floats | Records
     if options.features in ("sites", "depth"):
         columns, values = _sites(path, reading, options)
@@ -37,21 +37,21 @@ def sample_features(path: Path, options: MethylationOptions) -> Features:
             f"{path}: no CpG of the panel has a depth of {options.min_depth} or more. Check that the panel is "
             "this assay's and on the file's genome build, and check `min_depth`"
         )
-    sample = sample_name(path)
-    figures, flags = _quality_control(reading, options)
-    findings = [Finding(sample, flag) for flag in flags]
-    return Features(
-        [sample],
-        columns,
-        values,
-        findings=findings,
-        attachments={sample: {"quality": figures}},
-        notes=reading.sites.notes,
-    )
+    features = Features([sample_name(path)], columns, values, notes=reading.sites.notes)
+    if reading.cpg_numbers:
+        features = replace(features, settings={"cpg_numbers": [*reading.cpg_numbers]})
+    return with_quality_control(features, reading, options)
 
 
 def _share(part: np.ndarray, whole: np.ndarray, least: int, sites: Sites) -> Floats:
-    return np.where(whole >= (least if sites.counted else 1), part / np.maximum(whole, 1), np.nan)[None]
+    return share(part, whole, least if sites.counted else 1)[None]
+
+
+def _within(sites: Sites, panel: Panel) -> Sites:
+    low, high = panel.ranges_among(sites.contigs, sites.loci)
+    edges = np.bincount(low, minlength=len(sites.loci) + 1) - np.bincount(high, minlength=len(sites.loci) + 1)
+    kept = np.cumsum(edges)[:-1] > 0
+    return sites._replace(loci=sites.loci[kept], methylated=sites.methylated[kept], depth=sites.depth[kept])
 
 
 def _sites(path: Path, reading: Reading, options: MethylationOptions) -> tuple[tuple[Feature, ...], Floats]:
@@ -63,29 +63,16 @@ def _sites(path: Path, reading: Reading, options: MethylationOptions) -> tuple[t
     elif reading.haplotypes:
         raise InputError(f"{path}: naming its sites needs their positions; set `reference`")
     else:
-        if panel:
-            low, high = _ranges(sites, panel)
-            edges = np.bincount(low, minlength=len(sites.loci) + 1) - np.bincount(high, minlength=len(sites.loci) + 1)
-            kept = np.cumsum(edges)[:-1] > 0
-            sites = sites._replace(loci=sites.loci[kept], methylated=sites.methylated[kept], depth=sites.depth[kept])
         columns = tuple(map(beta_feature, site_names(sites.contigs, sites.loci)))
     if options.features == "depth":
-        return tuple(column.model_copy(update={"maximum": None}) for column in columns), sites.depth[None]
+        return tuple(map(depth_feature, columns)), sites.depth[None]
     methylated = np.where(sites.methylated < options.min_methylated, 0, sites.methylated)
     return columns, _share(methylated, sites.depth, options.min_depth, sites)
 
 
-def _ranges(sites: Sites, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
-    """Each region's range among sites that the file, and no reference, has named."""
-    numbers = {contig_key(contig): number for number, contig in enumerate(sites.contigs)}
-    origins = np.array([numbers.get(contig_key(region.contig), -1) for region in panel.regions]) << CONTIG_SHIFT
-    low, high = np.searchsorted(sites.loci, origins + np.array([(r.start, r.end) for r in panel.regions]).T)
-    return low, high
-
-
 def _region_counts(reading: Reading, panel: Panel) -> tuple[Floats, Floats]:
     sites = reading.sites
-    ranges = (panel.first, panel.stop) if sites.loci is panel.loci else _ranges(sites, panel)
+    ranges = (panel.first, panel.stop) if sites.loci is panel.loci else panel.ranges_among(sites.contigs, sites.loci)
     return range_sums(sites.methylated, *ranges), range_sums(sites.depth, *ranges)
 
 
@@ -122,27 +109,3 @@ def record_columns(panel: Panel) -> tuple[Feature, ...]:
         Feature(name="covered", dtype="int64", minimum=1, maximum=full),
         Feature(name="methylated", dtype="int64", minimum=0, maximum=full),
     )
-
-
-def _quality_control(reading: Reading, options: MethylationOptions) -> tuple[dict[str, JsonValue], list[str]]:
-    sites, quality = reading.sites, reading.quality
-    depth, covered = float(sites.depth.mean()), float((sites.depth > 0).mean())
-    figures: dict[str, JsonValue] = {"sites_covered": covered, "depth": depth if sites.counted else None}
-    checks = [
-        (sites.counted and depth < options.flag_depth, f"low depth: {depth:.3g} molecules per CpG"),
-        (covered < LEAST_SITES_COVERED, f"only {covered:.0%} of the panel's CpGs are covered"),
-    ]
-    if quality:
-        figures |= from_json(to_json(quality._asdict(), inf_nan_mode="null", fallback=np.ndarray.tolist))
-        checks += [
-            (quality.conversion < options.flag_conversion, f"poor conversion: {quality.conversion:.1%}"),
-            (
-                quality.duplicates > options.flag_duplicates,
-                f"{quality.duplicates:.1%} of fragments are duplicates",
-            ),
-            (
-                quality.m_bias > options.flag_m_bias,
-                f"M-bias: methylation differs by {quality.m_bias:.2f} at the end of a read; trim it",
-            ),
-        ]
-    return figures, [message for failed, message in checks if failed]

@@ -9,6 +9,7 @@ from pydantic import Field, JsonValue, NonNegativeInt, PositiveInt, field_valida
 
 from nodulekit import FILE_DETAIL, Options
 from nodulekit.schema import Frozen
+from nodulekit_methylation.genome.regions import is_too_large, read_panel
 from nodulekit_methylation.panel import Panel, Region
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -25,11 +26,13 @@ class ReadRules(Frozen):
 
     chemistry: Literal["bisulfite", "em-seq", "taps", "5-base"] = "bisulfite"
     directional: bool = False
-    """Declares that a read's FLAG tells its strand, for files with no XG, YD or ZS tag."""
+    """Declares that a read's FLAG tells its strand, for files with no XG, YD, ZS or XO tag."""
     min_mapping_quality: Annotated[int, Field(ge=0, le=255)] = 20
     min_base_quality: Annotated[int, Field(ge=0, le=60)] = 20
     min_conversion: Fraction = 0.95
     """The share of a fragment's cytosines outside CpGs that must read as unmethylated."""
+    min_call_probability: Annotated[float, Field(ge=0.5, le=1)] | None = None
+    """A call from MM and ML tags that is less sure than this is missing."""
     proper_pairs: bool = True
     trim_read1: tuple[Bases, Bases] = (0, 0)
     """Bases to ignore at the 5' and the 3' end of read 1, or of single reads."""
@@ -71,11 +74,16 @@ class ReadRules(Frozen):
 class MethylationOptions(Options, ReadRules):
     features: Literal["sites", "regions", "comethylation", "haplotypes", "depth"] | None = None
     """By default `regions` when there is a panel of them, else `sites`."""
-    regions: Path | None = None
+    # Neither file is fingerprinted: the card holds all that a scorer needs of them, and a genome is large.
+    regions: Annotated[Path | None, FILE_DETAIL] = None
     """A BED file. Without one, each contig of the reference is a region."""
-    reference: Path | None = None
+    reference: Annotated[Path | None, FILE_DETAIL] = None
     panel: tuple[Region, ...] | None = Field(None, repr=False)
     """What `regions` and `reference` said, as a scorer's card keeps it. It overrides both."""
+    sites_from_genome: Literal[True] | None = None
+    """In a card with no panel: a whole genome placed the sites, so the scorer's columns are known to be CpGs."""
+    cpg_numbers: tuple[int, ...] | None = Field(None, repr=False)
+    """In a card: wgbs_tools' number of each region's first CpG, as the whole genome gave it for pat files."""
     preset: Literal["methyldackel"] | None = None
     min_depth: PositiveInt = 1
     """A site or region with fewer calls or fragments is missing."""
@@ -91,6 +99,8 @@ class MethylationOptions(Options, ReadRules):
     flag_m_bias: Fraction = 0.15
     scale: Annotated[Literal["fraction", "percent", "m-value"] | None, FILE_DETAIL] = None
     """For files that hold levels with no counts."""
+    max_detection_p: Fraction | None = None
+    """An array's probe with a higher detection p-value is missing. By default, 0.01."""
     merged_strands: Annotated[bool, FILE_DETAIL] = False
     """Declares that a file with no strand column has one row per CpG, at its C."""
 
@@ -116,11 +126,11 @@ class MethylationOptions(Options, ReadRules):
             return _laid_out(self.panel)
         if not (self.regions or self.reference):
             return None
-        from nodulekit_methylation.formats.regions import read_panel
-
         return _laid_out(read_panel(self.regions, self.reference))
 
     def portable(self) -> dict[str, JsonValue]:
+        if self.reference and not (self.regions or self.panel) and is_too_large(self.reference):
+            return super().portable() | {"sites_from_genome": True}
         panel = self.load_panel()
         if panel is None:
             return super().portable()

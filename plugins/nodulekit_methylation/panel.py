@@ -94,8 +94,12 @@ class Panel:
             end = max(end, start + len(sequence))
         return [(start, "".join(parts)) for start, parts in merged]
 
-    def region_sums(self, per_site: NDArray[Any]) -> NDArray[Any]:
-        return range_sums(per_site, self.first, self.stop)
+    def ranges_among(self, contigs: list[str], loci: Ints) -> tuple[Ints, Ints]:
+        """Each region's range among sorted sites that a file, and no reference, has named."""
+        numbers = {contig_key(contig): number for number, contig in enumerate(contigs)}
+        origins = np.array([numbers.get(contig_key(region.contig), -1) for region in self.regions]) << CONTIG_SHIFT
+        first, stop = np.searchsorted(loci, origins + np.array([(r.start, r.end) for r in self.regions]).T)
+        return first, stop
 
 
 def site_names(contigs: list[str], loci: Ints) -> list[str]:

@@ -11,10 +11,8 @@ import pysam
 from nodulekit.errors import InputError
 from nodulekit.schema import Ints
 from nodulekit_methylation.bam.calling import ON_READ, ON_REFERENCE
-from nodulekit_methylation.bam.layout import MODIFIED_BASES
-from nodulekit_methylation.bam.reading import REFUSALS
 from nodulekit_methylation.bam.stream import READS_PER_BATCH, opened
-from nodulekit_methylation.formats.regions import with_cpgs
+from nodulekit_methylation.genome.regions import with_cpgs
 from nodulekit_methylation.haplotypes import spread
 from nodulekit_methylation.panel import CONTIG_SHIFT, FLANK, Panel, Region, contig_key, contig_name
 
@@ -56,10 +54,12 @@ def _runs(path: Path, source: pysam.AlignmentFile) -> Iterator[tuple[int, bool, 
     for read in source.fetch(until_eof=True):
         if read.is_unmapped or read.is_secondary or read.is_supplementary:
             continue
-        if not (read.has_tag("XM") and read.has_tag("XG") and isinstance(letters := read.get_tag("XM"), str)):
-            if read.has_tag("MM") or read.has_tag("Mm"):
-                raise InputError(f"{path}: {REFUSALS[MODIFIED_BASES]}")
-            raise InputError(f"{path}: has no XM tags to tell its CpGs; set `reference` to the genome's FASTA file")
+        # BS-Seeker2 has both tags too, with other meanings.
+        is_bismarks = read.has_tag("XG") and read.get_tag("XG") in ("CT", "GA") and read.has_tag("XM")
+        if not (is_bismarks and isinstance(letters := read.get_tag("XM"), str)):
+            raise InputError(
+                f"{path}: has no XM tags of Bismark's kind to tell its CpGs; set `reference` to the genome's FASTA file"
+            )
         start = locus = read.reference_id << CONTIG_SHIFT | read.reference_start
         offset, end, bottom = 0, start + (read.reference_length or 0), read.get_tag("XG") == "GA"
         for operation, size in read.cigartuples or ():

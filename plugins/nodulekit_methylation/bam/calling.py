@@ -57,7 +57,7 @@ def call_sites(
         while targets.loci[unsigned(site)] < end - strand:
             at, call = targets.loci[unsigned(site)] + to_read, 0
             if aligned and lowest <= at < highest:
-                kind = _KINDS[unsigned(strand), unsigned(_base(data, bases, at))]
+                kind = _KINDS[unsigned(strand), unsigned(base_at(data, bases, at))]
                 call = min(word(data, qualities + at) & 0xFF, BEST_QUALITY) << 2 | kind
             calls[unsigned(out + site)] = call
             site += 1
@@ -65,7 +65,7 @@ def call_sites(
             counts += _conversion(data, 2 * bases + offset, locus, end, strand, targets, window)
         for site_seen in range(first, site if inspected else first):
             at, call = targets.loci[site_seen] + to_read, calls[out + site_seen]
-            if call and _base(data, bases, at) == 0:
+            if call and base_at(data, bases, at) == 0:
                 return False
             if call and call >> 2 >= rules.min_base_quality:
                 tally.cycles[second, min(length - 1 - at if reverse else at, CYCLES - 1), call & 3] += 1
@@ -73,7 +73,7 @@ def call_sites(
                 beside, partner = (at - 1, C) if strand == BOTTOM else (at + 1, G)
                 if offset <= beside < offset + size:
                     tally.partners += 1
-                    tally.partners_matched += _base(data, bases, beside) == partner
+                    tally.partners_matched += base_at(data, bases, beside) == partner
         locus, offset = end, offset + size * (ON_READ >> operation & 1)
     judged, lower = counts & 0xFFFFFFFF, counts >> 32
     read.size = site - read.first
@@ -83,7 +83,7 @@ def call_sites(
 
 
 @leaf
-def _base(data: Bytes, bases: int, index: int) -> int:
+def base_at(data: Bytes, bases: int, index: int) -> int:
     return int(word(data, bases + (index >> 1)) >> (~index << 2 & 4) & 15)
 
 

@@ -9,6 +9,7 @@ from nodulekit.schema import Ints
 from nodulekit_methylation.bam import layout, tags
 from nodulekit_methylation.bam.calling import ON_READ, ON_REFERENCE, REVERSE, call_sites
 from nodulekit_methylation.bam.layout import BOTTOM, FROM_NAME, TOP, UMI_BINS, Calls, Targets
+from nodulekit_methylation.bam.modifications import call_modified_sites
 from nodulekit_methylation.words import Bytes, borrowed, count_bits, hash_bytes, int32, leaf, mix, unsigned, word
 
 FIXED_FIELDS = 36
@@ -62,11 +63,8 @@ def decode(
                 strand, umi, source = tags.read_tags(data, optional, stop, rules.umi_sources)
                 if strand == tags.BROKEN:
                     return layout.CORRUPT, at
-                if strand == tags.MODIFIED:
-                    return layout.MODIFIED_BASES, at
-                if strand == tags.UNTAGGED:
-                    if not rules.directional:
-                        return layout.NO_STRAND, at
+                is_modified, is_untagged = strand == tags.MODIFIED, strand == tags.UNTAGGED
+                if is_modified or (is_untagged and rules.directional):
                     strand = BOTTOM if bool(flag & REVERSE) != bool(flag & SECOND) else TOP
                 most_calls = min(span + 2, len(targets.loci))
                 if tally.held_reads == len(reads) or tally.held_calls + most_calls > len(calls):
@@ -77,18 +75,26 @@ def decode(
                 if not umi and rules.umi_sources & FROM_NAME:
                     umi, source = tags.name_umi(data, at + FIXED_FIELDS, name_end)
                 _note_order(tally, contig << 32 | position, start)
+                tally.untagged += is_untagged
                 if _usable(rules, tally, flag, quality, strand, umi):
                     read = reads[tally.held_reads]
                     read.name = mix(hash_bytes(data, at + FIXED_FIELDS, name_end), contig << 1 | strand)
                     read.locus, read.strand, read.umi, read.umi_source = start, strand, umi, source
-                    read.first, read.at = _first_site(targets, window, start - strand), tally.held_calls
+                    # A CpG that starts just before the read counts if its G may be called.
+                    earliest = start - 1 if is_modified or strand == BOTTOM else start
+                    read.first, read.at = _first_site(targets, window, earliest), tally.held_calls
                     read.mate = (2 if flag & SECOND else 1) if flag & PAIRED else 0
                     read.own_end = position + span + clipped_right if flag & REVERSE else position - clipped_left
                     read.mate_end = _mate_end(data, at, flag, position)
                     shape = cigar, operations, length, flag
-                    if not call_sites(data, shape, targets, window, rules, tally, read, calls):
+                    if is_modified:
+                        tally.modified += 1
+                        if call_modified_sites(data, shape, stop, targets.loci, rules, tally, read, calls):
+                            _hold(tally, read)
+                    elif call_sites(data, shape, targets, window, rules, tally, read, calls):
+                        _hold(tally, read)
+                    else:
                         return layout.BASES_ELIDED, at
-                    _hold(tally, read)
         tally.records += 1
         at = stop
     return layout.DONE, at
@@ -146,7 +152,7 @@ def _note_order(tally: Any, place: int, locus: int) -> None:
 @leaf
 def _usable(rules: Any, tally: Any, flag: int, quality: int, strand: int, umi: int) -> bool:
     tally.on_panel += 1
-    if quality < rules.min_mapping_quality or strand == tags.UNDECIDED:
+    if quality < rules.min_mapping_quality or strand in (tags.UNDECIDED, tags.UNTAGGED):
         return False
     if rules.proper_pairs and flag & (PAIRED | PROPER) == PAIRED:
         return False

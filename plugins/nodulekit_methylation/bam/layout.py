@@ -15,7 +15,7 @@ NO_BASE, STAYED, CONVERTED, OTHER_BASE = range(4)
 BEST_QUALITY = 63
 
 # Why the decoder stopped.
-DONE, FULL, CORRUPT, NO_STRAND, MODIFIED_BASES, BASES_ELIDED = range(6)
+DONE, FULL, CORRUPT, BASES_ELIDED = range(4)
 # Where a UMI may come from, as bits.
 FROM_MI, FROM_RX, FROM_NAME = 1, 2, 4
 TOP, BOTTOM = 0, 1
@@ -46,6 +46,7 @@ RULES = np.dtype(
         *((name, "i8") for name in ("min_mapping_quality", "min_base_quality", "umi_sources")),
         *((name, "?") for name in ("directional", "proper_pairs", "by_position", "inverted")),
         ("min_conversion", "f8"),
+        ("min_call_probability", "f8"),
         ("trim", "i8", (2, 2)),
         ("ballots", "i1", (256, 256)),  # a fragment's vote, by its two mates' calls
     ],
@@ -54,6 +55,7 @@ RULES = np.dtype(
 _COUNTERS = (
     *("records", "on_panel", "usable", "marked_duplicates", "fragments", "unconverted", "molecules"),
     *("expected", "unexpected", "partners", "partners_matched", "with_umi", "with_name_umi"),
+    *("untagged", "modified", "stale_tags", "without_probabilities"),
     *("held_reads", "held_calls", "last_place", "last_locus", "out_of_order"),
 )
 TALLY = np.dtype(

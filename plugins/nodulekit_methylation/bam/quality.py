@@ -35,6 +35,11 @@ class Quality(NamedTuple):
     """The largest difference in methylation between one end of a mate and its middle."""
     m_bias_by_cycle: Floats
     """Methylation by mate and sequencing cycle."""
+    unusable_tags: float
+    """The share of a file of modified bases whose MM and ML tags are absent, lack 5mC or do not fit their read."""
+    without_probabilities: int
+    """Reads that list modified bases in MM and have no ML."""
+    specimens: list[str]
 
 
 def names_hold_umis(tally: Any) -> bool:
@@ -46,7 +51,7 @@ def _near_constant(umis: Ints) -> bool:
     return bool(umis.sum() >= LEAST_READS_FOR_UMIS and np.sum((umis / umis.sum()) ** 2) > MOST_UMI_COINCIDENCE)
 
 
-def judge(path: Path, tally: Any, rules: ReadRules, haplotypes: int) -> Quality:
+def judge(path: Path, tally: Any, rules: ReadRules, haplotypes: int, specimens: list[str]) -> Quality:
     """Refuse a file whose numbers would be plausible and wrong."""
     cytosines = tally["expected"] + tally["unexpected"]
     conversion = tally["expected"] / cytosines if cytosines else np.nan
@@ -64,7 +69,15 @@ def judge(path: Path, tally: Any, rules: ReadRules, haplotypes: int) -> Quality:
         conversion=float(conversion),
         m_bias=max(_m_bias(level[mate], calls[mate]) for mate in range(2)),
         m_bias_by_cycle=level[:, : np.flatnonzero(calls.any(axis=0)).max(initial=0) + 1],
+        unusable_tags=_unusable_tags(tally),
+        without_probabilities=int(tally["without_probabilities"]),
+        specimens=specimens,
     )
+
+
+def _unusable_tags(tally: Any) -> float:
+    reads = tally["modified"] + tally["untagged"]
+    return float(max(1 - tally["usable"] / reads, 0)) if tally["modified"] else 0.0
 
 
 def _problem(tally: Any, rules: ReadRules, conversion: float, haplotypes: int) -> str | None:
@@ -72,6 +85,23 @@ def _problem(tally: Any, rules: ReadRules, conversion: float, haplotypes: int) -
         return (
             f"none of its {tally['records']:,} reads lies in the panel. "
             "Check that the panel is this assay's, and on the genome build of the alignment"
+        )
+    if tally["untagged"] and not (rules.directional or tally["modified"]):
+        return (
+            "its reads have no XG, YD, ZS or XO tag to tell their strand, and no MM tag of modified bases. Align "
+            "converted reads with a bisulfite aligner, or set `directional` to true if the library is directional; "
+            "align nanopore or PacBio reads so that they keep their MM and ML tags"
+        )
+    if 2 * tally["stale_tags"] > tally["modified"]:
+        return (
+            f"the MM and ML tags of {tally['stale_tags']:,} of its {tally['modified']:,} reads do not fit their "
+            "sequences, as after trimming or hard clipping. Align the basecaller's reads again with soft clips, "
+            "or run `modkit repair`"
+        )
+    if tally["modified"] and not tally["usable"]:
+        return (
+            "its MM and ML tags hold no calls of 5mC. Call the bases again with a model for 5mC, "
+            "and keep both tags when you align the reads"
         )
     if not tally["usable"]:
         return (

@@ -20,13 +20,6 @@ BYTES_AT_ONCE = 1 << 18
 READS_AT_ONCE = 1 << 14
 _TAGS = layout.FROM_MI | layout.FROM_RX
 _SOURCES = {"auto": _TAGS | layout.FROM_NAME, "none": 0, "MI": layout.FROM_MI, "name": layout.FROM_NAME}
-REFUSALS = {
-    layout.NO_STRAND: "its reads have no XG, YD or ZS tag to tell their strand. Align them with a bisulfite "
-    "aligner, or set `directional` to true if the library is directional",
-    layout.MODIFIED_BASES: "it holds modified bases in MM/ML tags, not converted reads. Run `modkit pileup` on "
-    "it and give the bedMethyl file",
-    layout.BASES_ELIDED: "its sequences have `=` in place of bases. Give the file from before `samtools calmd -e`",
-}
 
 
 def read_alignments(
@@ -36,16 +29,19 @@ def read_alignments(
     pattern = None if rules.umi in UMI_SOURCES else rules.umi
     sources, ordered = _SOURCES.get(rules.umi, layout.FROM_RX), True
     while True:
-        contigs, blocks = open_records(path, reference, pattern)
+        header, blocks = open_records(path, reference, pattern)
         with closing(blocks):
-            reader = _Reader(path, panel, contigs, _settings(rules, sources), ordered)
+            reader = _Reader(path, panel, header.contigs, _settings(rules, sources), ordered)
             haplotypes = reader.read(blocks)
+        tally = reader.tally
         if haplotypes is None:
             ordered = False
-        elif rules.umi == "auto" and reader.tally["with_name_umi"] and not quality.names_hold_umis(reader.tally):
+        elif rules.directional and tally["modified"] and tally["untagged"]:
+            rules = rules.model_copy(update={"directional": False})  # a read that lacks MM was not converted either
+        elif rules.umi == "auto" and tally["with_name_umi"] and not quality.names_hold_umis(tally):
             sources = _TAGS
         else:
-            return haplotypes, quality.judge(path, reader.tally, rules, len(haplotypes.first))
+            return haplotypes, quality.judge(path, tally, rules, len(haplotypes.first), header.specimens)
 
 
 def _settings(rules: ReadRules, umi_sources: int) -> Any:
@@ -54,6 +50,7 @@ def _settings(rules: ReadRules, umi_sources: int) -> Any:
         settings[name] = getattr(rules, name)
     settings["by_position"], settings["inverted"] = rules.deduplicate_by_position, rules.inverted
     settings["trim"], settings["umi_sources"] = (rules.trim_read1, rules.trim_read2), umi_sources
+    settings["min_call_probability"] = rules.min_call_probability or 0
     settings["ballots"] = ballots(rules.min_base_quality, rules.inverted)
     return settings
 
@@ -112,8 +109,11 @@ class _Reader:
                 return data[:-PADDING].tobytes()
             if status == layout.CORRUPT:
                 raise damaged(self.path, f"the lengths in record {self.tally['records'] + 1:,} do not add up")
-            if status != layout.FULL:
-                raise InputError(f"{self.path}: {REFUSALS[status]}")
+            if status == layout.BASES_ELIDED:
+                raise InputError(
+                    f"{self.path}: its sequences have `=` in place of bases. "
+                    "Give the file from before `samtools calmd -e`"
+                )
             self._make_room()
 
     def _make_room(self) -> None:

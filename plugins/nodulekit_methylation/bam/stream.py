@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import deflate
 import pysam
@@ -22,14 +23,21 @@ SMALLEST_BLOCK, LARGEST_BLOCK = 28, 1 << 16
 LONGEST_HEADER = 1 << 28
 CRAM_ENDING = 38
 READS_PER_BATCH = 50_000
+_SPECIMEN = re.compile(rb"^@RG(?:\t[^\t\n]*)*?\tSM:([^\t\n\0]*)", re.MULTILINE)
+
+
+class Header(NamedTuple):
+    contigs: list[str]
+    specimens: list[str]
+    """The distinct SM values of the read groups."""
 
 
 def damaged(path: Path, how: str) -> InputError:
     return InputError(f"{path}: the file is damaged: {how}. Copy it again, or write it again from its source.")
 
 
-def open_records(path: Path, reference: Path | None, umi_pattern: str | None) -> tuple[list[str], Blocks]:
-    """The contigs of a BAM, SAM or CRAM file, and its records in pieces that may end anywhere."""
+def open_records(path: Path, reference: Path | None, umi_pattern: str | None) -> tuple[Header, Blocks]:
+    """The header of a BAM, SAM or CRAM file, and its records in pieces that may end anywhere."""
     with path.open("rb") as file:
         start = file.read(4)
         file.seek(max(path.stat().st_size - CRAM_ENDING, 0))
@@ -38,13 +46,13 @@ def open_records(path: Path, reference: Path | None, umi_pattern: str | None) ->
     compressed = start.startswith(b"\x1f\x8b")
     direct = compressed and umi_pattern is None and not path.name.lower().endswith(".sam.gz")
     blocks = _inflate(path) if direct else _through_pysam(path, reference, umi_pattern)
-    contigs, rest = _header(path, blocks)
+    header, rest = _header(path, blocks)
 
     def records() -> Blocks:
         yield rest
         yield from blocks
 
-    return contigs, records()
+    return header, records()
 
 
 def _inflate(path: Path) -> Blocks:
@@ -76,7 +84,7 @@ def _inflate(path: Path) -> Blocks:
         raise damaged(path, "it is truncated (the end-of-file block is missing)")
 
 
-def _header(path: Path, blocks: Iterator[bytes]) -> tuple[list[str], bytes]:
+def _header(path: Path, blocks: Iterator[bytes]) -> tuple[Header, bytes]:
     pending = bytearray()
 
     def take(size: int) -> bytes:
@@ -93,12 +101,12 @@ def _header(path: Path, blocks: Iterator[bytes]) -> tuple[list[str], bytes]:
 
     if take(4) != b"BAM\x01":
         raise InputError(f"{path}: this is not a BAM file. Give it the ending of its own format.")
-    take(number())
+    specimens = (name.decode(errors="replace").strip() for name in _SPECIMEN.findall(take(number())))
     contigs = []
     for _ in range(number()):
         contigs.append(take(number())[:-1].decode(errors="replace"))
         number()
-    return contigs, bytes(pending)
+    return Header(contigs, [name for name in dict.fromkeys(specimens) if name]), bytes(pending)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from scipy.stats import false_discovery_control, rankdata
 from nodulekit import InputError
 from nodulekit.errors import Problems, listed
 from nodulekit.schema import Floats, Frozen, Ints
+from nodulekit_methylation.betas import share
 from nodulekit_methylation.design.differential import Counts, call_regions, compare_sites
 from nodulekit_methylation.options import Fraction, MethylationOptions
 from nodulekit_methylation.panel import CONTIG_SHIFT, range_sums
@@ -82,7 +83,7 @@ def design_panel(
     first, stop = call_regions(loci, differential)
     depth = range_sums(counts.depth, first, stop)
     betas = pd.DataFrame(
-        range_sums(counts.methylated, first, stop) / np.where(depth > 0, depth, np.nan),
+        share(range_sums(counts.methylated, first, stop), depth),
         columns=pd.MultiIndex.from_arrays([group, [sample_name(path) for path in files]]),
     )
     start, end = position[first], position[stop - 1] + 2

@@ -8,8 +8,8 @@ from scipy.stats import false_discovery_control, hypergeom
 
 from nodulekit import InputError
 from nodulekit.files import read_text
-from nodulekit_methylation.formats.columns import read_columns
-from nodulekit_methylation.formats.regions import read_intervals
+from nodulekit_methylation.genome.columns import read_columns
+from nodulekit_methylation.genome.regions import read_intervals
 
 PROMOTER = 2000
 """A region or CpG counts for a gene when it lies within this many bases of it."""

@@ -1,6 +1,7 @@
 """Files of ready haplotypes: wgbs_tools' pat and mHapTools' mHap."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,8 +9,8 @@ import numpy as np
 
 from nodulekit.errors import InputError
 from nodulekit.schema import Ints
-from nodulekit_methylation.formats.columns import Columns
-from nodulekit_methylation.formats.fasta import read_contigs, version
+from nodulekit_methylation.genome.columns import Columns
+from nodulekit_methylation.genome.fasta import read_contigs, version
 from nodulekit_methylation.haplotypes import (
     METHYLATED,
     UNCALLED,
@@ -29,38 +30,51 @@ _PAT = {"C": METHYLATED, "H": METHYLATED, "T": UNMETHYLATED, ".": UNCALLED}
 _MHAP = {"1": METHYLATED, "0": UNMETHYLATED}
 
 
-def read_pat(columns: Columns, panel: Panel, reference: Path | None) -> Haplotypes:
+def read_pat(columns: Columns, panel: Panel, numbers: Ints) -> Haplotypes:
     """A row has a contig, the number of its first CpG in the whole genome, a pattern and a count."""
     first, (at, sizes, states) = columns.whole(2), _patterns(columns, 3, _PAT)
     codes, contigs = columns.contigs(1)
-    numbers = np.zeros(len(panel.loci), int)
-    if all(region.cpg_indices for region in panel.regions):
-        for region, low, high in zip(panel.regions, panel.first, panel.stop, strict=True):
-            own = np.arange(*region.cpg_indices or ())
-            if len(own) != high - low:
-                raise InputError(
-                    f"{columns.table.source}: the panel numbers {len(own)} CpGs in {region.name}, and the "
-                    f"reference has {high - low}; use the genome build that the panel was made with"
-                )
-            numbers[low:high] = own
-    elif reference:
-        ranges, numbers = _numbering(reference, panel, version(reference))
-        low, high = np.array([ranges.get(contig_key(name), (0, 1 << 40)) for name in contigs])[codes].T
-        columns.refuse(
-            (first < low) | (first + sizes > high),
-            2,
-            f"is no CpG of its contig in {reference}; use the whole genome that wgbs_tools was set up with",
-        )
-    else:
-        raise InputError(
-            f"{columns.table.source}: places reads by CpG number. Set `reference` to the genome that it was made "
-            "with, or add the numbers to the panel with `wgbstools convert -L`"
-        )
     origins = np.array([panel.origin(name) for name in contigs])[codes]
     rows = np.flatnonzero(origins >= 0)
     contig_of_site = panel.loci & -1 << 32
     starts = origins[rows] + first[rows]
     return _place(contig_of_site + numbers, starts, at[rows], sizes[rows], states, columns.whole(4)[rows])
+
+
+def site_numbers(columns: Columns, panel: Panel, firsts: Sequence[int] | None, reference: Path | None) -> Ints:
+    """wgbs_tools' number of each site: from the panel, else from each region's first, else from the genome."""
+    if all(region.cpg_indices for region in panel.regions):
+        ranges = [region.cpg_indices or (0, 0) for region in panel.regions]
+    elif firsts and len(firsts) == len(panel.regions):
+        ranges = [(first, first + size) for first, size in zip(firsts, panel.stop - panel.first, strict=True)]
+    elif reference:
+        return _numbers_in_genome(columns, panel, reference)
+    else:
+        raise InputError(
+            f"{columns.table.source}: places reads by CpG number. Set `reference` to the genome that it was made "
+            "with, or add the numbers to the panel with `wgbstools convert -L`"
+        )
+    numbers = np.zeros(len(panel.loci), int)
+    for region, (start, end), low, high in zip(panel.regions, ranges, panel.first, panel.stop, strict=True):
+        if end - start != high - low:
+            raise InputError(
+                f"{columns.table.source}: the panel numbers {end - start} CpGs in {region.name}, and the "
+                f"reference has {high - low}; use the genome build that the panel was made with"
+            )
+        numbers[low:high] = np.arange(start, end)
+    return numbers
+
+
+def _numbers_in_genome(columns: Columns, panel: Panel, reference: Path) -> Ints:
+    ranges, numbers = _numbering(reference, panel, version(reference))
+    (codes, contigs), first, sizes = columns.contigs(1), columns.whole(2), _patterns(columns, 3, _PAT)[1]
+    low, high = np.array([ranges.get(contig_key(name), (0, 1 << 40)) for name in contigs])[codes].T
+    columns.refuse(
+        (first < low) | (first + sizes > high),
+        2,
+        f"is no CpG of its contig in {reference}; use the whole genome that wgbs_tools was set up with",
+    )
+    return numbers
 
 
 @lru_cache(maxsize=2)

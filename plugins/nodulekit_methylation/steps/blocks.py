@@ -9,7 +9,7 @@ from spox import Var
 
 from nodulekit import Feature, InputError
 from nodulekit.export import Graph, columns, const, fill_missing, op, row_sums
-from nodulekit.schema import Floats, Ints
+from nodulekit.schema import Bools, Floats, Ints
 from nodulekit.steps import MIN_PATIENTS, Context, Transformer
 
 
@@ -59,6 +59,12 @@ class MethylationBlocks(Transformer):
             *(Feature(name=name, minimum=0, maximum=1) for name in self.names_),
             *(features[at] for at in others),
         )
+
+    def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
+        needed = np.zeros(width, bool)
+        members = self.columns_ if needed_outputs is None else self.columns_[np.repeat(needed_outputs, self.sizes_)]
+        needed[members] = True
+        return needed
 
     def describe(self) -> dict[str, JsonValue]:
         none = f"no {self.min_sites} neighbouring CpGs correlate at {self.min_correlation} in both classes"

@@ -136,7 +136,6 @@ def test_a_wrong_panel_is_refused(simulated, tmp_path, bed, message):
         ([sam_line("r", 0, converted())], {"chemistry": "taps"}, "contradicts the chemistry"),
         ([sam_line("r", 0, GENOME)], {"chemistry": "EM-seq"}, "contradicts the chemistry"),
         ([sam_line("r", 0, GENOME)], {"preset": "methyldackel"}, "contradicts the chemistry"),
-        ([sam_line("r", 0, GENOME, tags="MM:Z:C+m,0; ML:B:C,200")], {"directional": True}, "MM/ML"),
         ([sam_line("r", 0, "=" * 100)], {}, "calmd"),
         (
             [sam_line(f"r{n}", 0, converted(), tags="XG:Z:CT RX:Z:ACGT") for n in range(60)],
@@ -156,11 +155,6 @@ def test_unusable_reads_are_refused_by_cause(tmp_path, panel, lines, settings, m
 def test_reads_on_other_contigs_are_refused(tmp_path, panel):
     with pytest.raises(InputError, match="none of the panel's contigs"):
         features(write_reads(tmp_path / "a.bam", [sam_line("r", 0, converted())], contig="chr2"), **panel)
-
-
-def test_real_nanopore_reads_are_refused_by_name(data):
-    with pytest.raises(InputError, match="MM/ML"):
-        features(data / "bam/ont_mm_ml.bam", reference=data / "reference/ont.fa.gz")
 
 
 @pytest.mark.parametrize("settings", [{"umi": "ACGT"}, {"umi": "("}, {"window": 2}, {"preset": "x"}, {"regionz": 1}])

@@ -11,7 +11,7 @@ from nodulekit import InputError
 from nodulekit_methylation.commands import app
 from nodulekit_methylation.design.differential import _shrunk_dispersion, call_regions
 from nodulekit_methylation.design.panel_design import Criteria, design_panel
-from nodulekit_methylation.formats.regions import read_bed
+from nodulekit_methylation.genome.regions import read_bed
 
 # Contig, CpGs, and beta in malignant tissue (one per sample), benign tissue and white cells.
 REGIONS = [

@@ -2,10 +2,14 @@ import json
 import random
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nodulekit import extract, write_features
+from nodulekit.schema.wanted import reading_for
+from nodulekit_methylation.genome import regions
 from nodulekit_methylation.options import MethylationOptions
 from tests.plugins.methylation.helpers import (
     converted,
@@ -111,3 +115,53 @@ def test_a_panel_as_people_save_it(tmp_path, panel, text):
     panel["regions"].write_bytes(text.encode())
     path = write_reads(tmp_path / "a.bam", [sam_line("r", 0, converted([46]))])
     assert values(path, **panel) == {"one": 0.5, "two": 0}
+
+
+@pytest.mark.parametrize("kind", ["regions", "haplotypes"])
+def test_depth_is_a_condition_and_a_thin_sample_has_its_own_code(tmp_path, panel, kind):
+    for reads, expected in ((1, ["very-low-depth"]), (5, ["low-depth"]), (20, [])):
+        lines = [sam_line(f"r{n}", 0, converted()) for n in range(reads)]
+        found = features(write_reads(tmp_path / "a.bam", lines), features=kind, **panel)
+        assert [finding.code for finding in found.findings] == expected
+        assert (found.conditions.names, found.conditions.matrix.tolist()) == (["depth"], [[reads]])
+    assert found.conditions.columns[0].annotations == {"flag_if": "lower", "tolerance": 3}
+
+
+def test_deep_rows_outside_the_panel_do_not_hide_a_failed_sample(tmp_path):
+    (tmp_path / "a.cov").write_text("chr1\t46\t46\t0\t0\t3\nchr2\t46\t46\t0\t0\t900\n")
+    (tmp_path / "panel.bed").write_text("chr1\t0\t90\nchr1\t100\t190\nchr1\t200\t290\n")
+    found = features(tmp_path / "a.cov", regions=tmp_path / "panel.bed")
+    assert [finding.code for finding in found.findings] == ["low-depth", "panel-partly-covered"]
+
+
+def test_the_read_groups_name_the_specimen(tmp_path, panel):
+    groups = "@RG\tID:1\tSM:P 1\tLB:x\n@RG\tSM:P2\tID:2\n@RG\tID:3\tSM:P 1\n@RG\tID:4\n@CO\tSM:other\n"
+    (tmp_path / "a.sam").write_text(f"@SQ\tSN:chr1\tLN:999\n{groups}{sam_line('r', 0, converted())}\n")
+    assert features(tmp_path / "a.sam", **panel).attachments["a"]["specimen"] == {"names": ["P 1", "P2"]}
+
+
+def test_a_genome_stays_out_of_the_card_and_the_scorers_sites_stand_in(tmp_path, panel, monkeypatch):
+    monkeypatch.setattr(regions, "MOST_BASES", 100)
+    (tmp_path / "a.cov").write_text("chr1\t46\t46\t75\t3\t1\nchr1\t47\t47\t0\t0\t4\nchr1\t54\t54\t50\t1\t1\n")
+    trained = features(tmp_path / "a.cov", reference=panel["reference"])
+    card = MethylationOptions(reference=panel["reference"]).portable()
+    assert "panel" not in card
+    with reading_for(trained.columns):
+        assert values(tmp_path / "a.cov", **card) == {"chr1:46": 3 / 8, "chr1:53": 0.5}
+
+
+def test_the_card_keeps_the_cpg_numbers_that_pat_files_need(tmp_path):
+    options = write_reference(tmp_path, regions=[(50, 62), (70, 90), (100, 110)])
+    (tmp_path / "a.pat").write_text("chr1\t1\tTCTTC\t2\n")
+    card = MethylationOptions(**options).portable() | features(tmp_path / "a.pat", **options).settings
+    assert values(tmp_path / "a.pat", **card) == {"chr1:51-62": 0.5, "chr1:71-90": 1}
+
+
+@pytest.mark.parametrize("kind", ["sites", "regions", "comethylation", "depth"])
+def test_the_extracted_csv_reads_back_to_the_same_features(simulated, tmp_path, kind):
+    path, options = simulated
+    raw = extract("methylation", path, options | {"features": kind})
+    write_features(raw, tmp_path / "a.csv")
+    again = extract("methylation", tmp_path / "a.csv", options | {"features": kind})
+    assert again.columns == raw.columns
+    np.testing.assert_array_equal(again.matrix, raw.matrix)

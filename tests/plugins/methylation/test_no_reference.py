@@ -63,8 +63,8 @@ def test_real_rrbs_reads_agree_with_bismark(data):
 
 
 def test_real_reads_without_xm_are_refused_by_cause(data):
-    for name, cause in (("ont_mm_ml", "MM/ML"), ("capture_bwameth", "`reference`")):
-        with pytest.raises(InputError, match=cause):
+    for name in ("ont_mm_ml", "capture_bwameth"):
+        with pytest.raises(InputError, match="`reference`"):
             features(data / f"bam/{name}.bam")
 
 

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from nodulekit import Feature, InputError, Records
 from nodulekit.export import Graph, RecordVars
 from nodulekit.steps import Context
-from nodulekit_methylation.formats.matrix import beta_feature
+from nodulekit_methylation.betas import beta_feature
 from nodulekit_methylation.steps import malignancy
 from nodulekit_methylation.steps.blocks import MethylationBlocks
 from nodulekit_methylation.steps.malignancy import MalignancyScore, fit_regions
@@ -64,6 +64,7 @@ def test_blocks_link_close_neighbours_that_correlate_in_both_classes():
     np.testing.assert_allclose(step.transform(X, context), expected)
     np.testing.assert_allclose(exported, expected)
     assert np.flatnonzero(refused).tolist() == [2]
+    assert np.flatnonzero(step.needed_inputs(X.shape[1], np.array([True, False, True]))).tolist() == [0, 1, 2, 16]
     step = MethylationBlocks().fit(rng.random((100, 3)), Y, context_for(context.features[:3], Y))
     assert (step.output_features(()), step.transform(X[:, :3], context).shape) == ((), (100, 0))
     assert "min_correlation" in step.describe()["warnings"][0]

@@ -1,15 +1,16 @@
 """Genomic tables, whose columns go by position and which may have no header."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from nodulekit.errors import InputError
 from nodulekit.files import read_text
-from nodulekit.schema import Floats, Ints
+from nodulekit.schema import Bools, Floats, Ints
 from nodulekit.tables import HEADER_SEARCH_ROWS, WORKBOOKS, Table, parse_table, read_grid
 from nodulekit.vocabulary import name_key
 
@@ -43,6 +44,18 @@ class Columns(NamedTuple):
 
     def codes(self, column: int) -> tuple[Ints, list[str]]:
         return self.table.codes(self._name(column))
+
+    def is_any(self, column: int, texts: Collection[str]) -> Bools:
+        codes, names = self.codes(column)
+        return np.array([name in texts for name in names])[codes]
+
+    def rows(self, kept: Bools) -> Self:
+        return self if kept.all() else self._replace(table=self.table.take(np.flatnonzero(kept)))
+
+    def only(self, kept: Bools, what: str) -> Self:
+        if not kept.any():
+            raise InputError(f"{self.table.source}: has no rows of {what}; export those")
+        return self.rows(kept)
 
     def contigs(self, column: int) -> tuple[Ints, list[str]]:
         codes, names = self.codes(column)
@@ -110,7 +123,8 @@ def _first_row(text: str, path: Path) -> tuple[list[str], re.Match[str], str]:
         if not line[1].lstrip().startswith(("#", "track", "browser")):
             separator = next((mark for mark in "\t;," if line[1].count(mark) >= 2), " ")
             cells = _cells(line[1], separator)
-            if len(cells) > 2 and any(map(_NUMBER.fullmatch, cells[1:3])):
+            is_call = cells[1:2] in (["+"], ["-"])  # Bismark's calls start with a read's name and its state
+            if len(cells) > 2 and any(map(_NUMBER.fullmatch, cells[3:4] if is_call else cells[1:3])):
                 return above, line, separator
             if len(above) > HEADER_SEARCH_ROWS:
                 break

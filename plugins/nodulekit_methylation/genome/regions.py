@@ -1,11 +1,12 @@
 """A panel from a BED file and a FASTA reference."""
 
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 
 from nodulekit.errors import InputError, listed
-from nodulekit_methylation.formats.columns import Columns, read_columns
-from nodulekit_methylation.formats.fasta import Fetch, read_contigs, version
+from nodulekit_methylation.genome.columns import Columns, read_columns
+from nodulekit_methylation.genome.fasta import Fetch, read_contigs, version
 from nodulekit_methylation.panel import FLANK, Region, contig_key, contig_name, find_cpgs
 
 MOST_BASES = 250_000_000
@@ -14,6 +15,16 @@ MOST_BASES = 250_000_000
 
 def read_panel(bed: Path | None, reference: Path | None) -> tuple[Region, ...]:
     return _read_panel(bed, reference, version(bed), version(reference))
+
+
+def is_too_large(reference: Path) -> bool:
+    """Whether it has more bases than a panel may, as a whole genome does."""
+    return _is_too_large(reference, version(reference))
+
+
+@lru_cache(maxsize=4)
+def _is_too_large(reference: Path, _: object) -> bool:
+    return any(bases > MOST_BASES for bases in accumulate(length for _, length, _ in read_contigs(reference)))
 
 
 @lru_cache(maxsize=4)
