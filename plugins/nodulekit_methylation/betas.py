@@ -75,9 +75,9 @@ def as_betas(features: Features, columns: Sequence[Feature | None], scale: str |
 def _range_findings(features: Features, is_wrong: Bools, source: str) -> list[Finding]:
     ids, names, wrong_cells = features.sample_ids, features.names, is_wrong.sum(axis=1)
     # Where most samples are out of range the scale is wrong, also for those that happen to be within it.
-    is_another_scale = 2 * np.count_nonzero(wrong_cells) > max(len(ids), 2) or bool(wrong_cells.all())
+    is_another_scale = bool(2 * np.count_nonzero(wrong_cells) > max(len(ids), 2) or wrong_cells.all())
     if is_another_scale and wanted_columns() is None:
-        row, at = np.unravel_index(is_wrong.argmax(), is_wrong.shape)
+        row, at = divmod(int(is_wrong.argmax()), len(names))
         raise InputError(
             f"{source}: sample {ids[row]!r} has {features.matrix[row, at]:g} for {names[at]!r}, "
             f"and a beta lies from 0 to 1. Correct it, {_SET_SCALE}"

@@ -1,16 +1,19 @@
-"""BAM to features beside `samtools view -c`, and the read transformer beside one that is fed every read.
+"""Each reader beside the usual one, and the read transformer beside one that is fed every read.
 
-    python -m tests.benchmarks.bench_methylation [reads] [transformer]
+    python -m tests.benchmarks.bench_methylation [reads] [modified] [arrays] [transformer]
 
 Inputs are made once, under .peers/methylation.
 """
 
 import resource
 import sys
+import tempfile
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pysam
 
 from nodulekit import Feature, Records
@@ -95,6 +98,58 @@ def bench_reads():
         show(f"The same as a command, {whole.stdout.split()[-1]} MB", whole.cpu)
 
 
+def in_turns(ours, theirs, rounds=3):
+    """The best CPU time of each, after a first call that loads and compiles."""
+    ours()
+    return np.min([(cpu_time(ours, repeats=1), cpu_time(theirs, repeats=1)) for _ in range(rounds)], axis=0)
+
+
+def bench_modified(copies=500):
+    """Ten real nanopore reads of about 9 kb, repeated. pysam only parses their tags."""
+    data = reference_data() / "data/formats/modbam"
+    options = MethylationOptions(reference=data / "reference.fa.gz")
+
+    def by_pysam(path):
+        with pysam.AlignmentFile(path) as bam:
+            return sum(len(read.modified_bases) for read in bam)
+
+    with tempfile.TemporaryDirectory() as folder, pysam.AlignmentFile(data / "5mC_1_10reads.bam") as source:
+        path, reads = Path(folder, "reads.bam"), list(source)
+        with pysam.AlignmentFile(path, "wb", template=source) as bam:
+            for read in reads * copies:
+                bam.write(read)
+        ours, theirs = in_turns(partial(extract, [path], options), partial(by_pysam, path))
+    show(f"{len(reads) * copies:,} nanopore reads with MM and ML", ours, "pysam's `modified_bases`", theirs, "0.5")
+
+
+def array_tables(rng):
+    """Each one's title, header and columns."""
+    probes, samples = [f"cg{number:08}" for number in range(100_000)], [f"S{number}" for number in range(48)]
+    pairs = [
+        column
+        for _ in samples
+        for column in (rng.random(len(probes)).round(5), (rng.random(len(probes)) ** 2000).round(5))
+    ]
+    genomestudio = [f"{sample}.{kind}" for sample in samples for kind in ("AVG_Beta", "Detection Pval")]
+    geo = [name for sample in samples for name in (sample, "Detection Pval")]
+    yield "GenomeStudio, 100,000 probes by 48 samples", ["TargetID", *genomestudio], [probes, *pairs]
+    yield "GEO, the same", ["ID_REF", *geo], [probes, *pairs]
+    genes = [[f"GENE{number}" for number in range(16_000)], np.arange(16_000)]
+    header = ["Hugo_Symbol", "Entrez_Gene_Id", *(f"S{number}-01" for number in range(200))]
+    yield "cBioPortal, 16,000 genes by 200 samples", header, [*genes, *rng.random((200, 16_000)).round(6)]
+
+
+def bench_arrays():
+    for job, header, columns in array_tables(np.random.default_rng(0)):
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "betas.txt")
+            pd.DataFrame(dict(enumerate(columns))).to_csv(path, sep="\t", index=False, header=header)
+            ours, theirs = in_turns(
+                partial(extract, [path], MethylationOptions()), partial(pd.read_csv, path, sep="\t")
+            )
+        show(job, ours, "`pandas.read_csv`", theirs, "0.5")
+
+
 def simulated_cohort():
     """As from the simulated BAMs: 14 CpGs a region, fragments that end anywhere, and 1% of calls lost."""
     rng, y, tables = np.random.default_rng(0), np.arange(SAMPLES) % 2, []
@@ -154,5 +209,6 @@ def bench_transformer():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["reads", "transformer"]:
-        {"reads": bench_reads, "transformer": bench_transformer}[name]()
+    jobs = {"reads": bench_reads, "modified": bench_modified, "arrays": bench_arrays, "transformer": bench_transformer}
+    for name in sys.argv[1:] or jobs:
+        jobs[name]()

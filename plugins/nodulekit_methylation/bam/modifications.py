@@ -160,7 +160,7 @@ def _read_number(data: Bytes, at: int) -> tuple[int, int]:
     """Where it ends, and its value, which stops growing beyond any read's length."""
     value = 0
     while _IS_DIGIT[data[unsigned(at)]]:
-        value = min(10 * value + np.int64(data[unsigned(at)]) - _ZERO, 1 << 40)
+        value = min(10 * value + int(np.int64(data[unsigned(at)])) - _ZERO, 1 << 40)
         at += 1
     return at, value
 
