@@ -36,7 +36,7 @@ def _files_behind(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[
         yield from (path.parent / name.strip() for name in re.findall(r"(?m)^data ?file:(.+)", read_text(path)))
     elif path.suffix.lower() in (".mhd", ".mha") and path.is_file():
         with path.open("rb") as stream:
-            named = re.search(rb"(?m)^\s*ElementDataFile\s*=(.+)", stream.read(_HEADER_BYTES))
+            named = re.search(rb"(?m)^\s*ElementDataFile\s*[=:](.+)", stream.read(_HEADER_BYTES))
         if named:
             yield path.parent / os.fsdecode(named[1].strip()).replace("\\", "/")
     elif path.name.upper().startswith("DICOMDIR") and not above:

@@ -187,10 +187,10 @@ def _dicom_mask_at(path: Path) -> DicomFile:
 def _settle_rival_grids(scan: Scan, mask: Raster | None) -> list[Finding]:
     """Where a NIfTI header gives two positions, take those in which the mask covers the scan voxel for voxel."""
     volumes = {"scan": scan, "mask": mask}
-    doubtful = {role: volume for role, volume in volumes.items() if volume and volume.other_grid}
+    doubtful = {role: _grids(volume) for role, volume in volumes.items() if volume and volume.other_grid}
     if not doubtful:
         return []
-    is_only_shifted = all(np.allclose(*(grid.steps for grid in _grids(one)), atol=1e-3) for one in doubtful.values())
+    is_only_shifted = all(np.allclose(first.steps, second.steps, atol=1e-3) for first, second in doubtful.values())
     disagreement = f"the qform and sform of the {' and of the '.join(doubtful)} disagree"
     if mask and (fitting := [pair for pair in product(_grids(scan), _grids(mask)) if pair[0].covers_same(pair[1])]):
         scan.grid, mask.grid = fitting[0]

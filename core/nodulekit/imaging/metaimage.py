@@ -1,6 +1,7 @@
 """MetaImage files, as ITK's MetaIO defines them: `.mha` with its voxels, or `.mhd` with them in another file."""
 
 import os
+import re
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from nodulekit.imaging.stored_voxels import packed_voxels, plain_voxels
 
 Header = dict[str, str]
 
+_FIELD = re.compile(r"\ufeff?\s*(\w+)\s*[=:](.*)")
 _MAX_HEADER_BYTES = 1 << 20
 _LINE_END_BYTES = 2  # an editor may have added one after the voxels
 _NUMBER_TYPES = {
@@ -46,8 +48,8 @@ def _read_header(path: Path) -> tuple[Header, int]:
             line = stream.readline(_MAX_HEADER_BYTES)
             if not line or stream.tell() > _MAX_HEADER_BYTES:
                 raise ValueError("its header has no ElementDataFile")
-            key, _, value = os.fsdecode(line).partition("=")
-            header[key.strip("\ufeff \t")] = value.strip()
+            if field := _FIELD.match(os.fsdecode(line)):
+                header[field[1]] = field[2].strip()
         if absent := [key for key in ("DimSize", "ElementType") if key not in header]:
             raise ValueError(f"its header has no {absent[0]}")
         return header, stream.tell()

@@ -77,7 +77,8 @@ class Engine:
                 levels = _grey_levels(intensities, ordered[0], ordered[-1], own)
                 results = intensity_features(ordered, levels, shift, voxel_volume, lattice, picks.classes)
                 values[picks.places] = results[picks.results]
-        return Computed(values, [_gap(self.columns[at], too_thin) for at in np.flatnonzero(np.isnan(values))])
+        missing = np.flatnonzero(np.isnan(values)).tolist()
+        return Computed(values, [_gap(self.columns[at], too_thin) for at in missing])
 
     def _filtered(self, kind: str, own: ImageSettings, region: Region, box: Box) -> Iterator[tuple[str, Array | None]]:
         """The wanted images of one type."""
