@@ -1,5 +1,6 @@
 """Writes the mask that one click gives, with its picture."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,9 @@ from nodulekit_radiomics.measure_columns import NODULE_TYPES
 from nodulekit_radiomics.measures import measure
 from nodulekit_radiomics.overlay import write_overlay
 
+_STAMP = "nodulekit outline of the mask with SHA-256 "
+_PNG_HEADER_BYTES = 4096
+
 
 class Written(NamedTuple):
     overlay: Path
@@ -20,7 +24,9 @@ class Written(NamedTuple):
     remarks: list[str]
 
 
-def write_mask(ct: Path, at: str | Sequence[float], output: Path, series: str | None = None) -> Written:
+def write_mask(
+    ct: Path, at: str | Sequence[float], output: Path, series: str | None = None, force: bool = False
+) -> Written:
     """Segment the nodule at a point (LPS mm), and write its mask on the scan's grid and a PNG beside it."""
     with validating("segment"):
         options = NoduleOptions.model_validate({"at": at, "series": series})
@@ -28,12 +34,32 @@ def write_mask(ct: Path, at: str | Sequence[float], output: Path, series: str | 
         raise InputError(f"{output}: name the mask's file with .nii.gz, .nii or .nrrd")
     if output.exists() and ct.exists() and output.samefile(ct):
         raise InputError(f"{output}: is the scan itself; name another file for the mask")
+    overlay = output.with_name(f"{stem(output)}.png")
+    if not force:
+        _require_replaceable(output, overlay)
     marked = read_nodule(ct, options)
     nodule = marked.nodule
     long, short, _, _, volume, *_, kind = measure(nodule)
     summary = f"{NODULE_TYPES[int(kind)]} nodule, {long:.1f} x {short:.1f} mm, {volume:.0f} mm3"
-    overlay = output.with_name(f"{stem(output)}.png")
     with staged(output.parent) as scratch:
         write_raster(scratch / output.name, nodule.grid, nodule.mask.pasted(nodule.grid.box).view(np.uint8))
-        write_overlay(scratch / overlay.name, nodule, np.array(options.at), summary)
+        write_overlay(scratch / overlay.name, nodule, np.array(options.at), summary, _stamp(scratch / output.name))
     return Written(overlay, summary, [finding.text for finding in marked.findings])
+
+
+def _stamp(mask: Path) -> str:
+    """The picture names its mask's content, so that a mask which someone has since corrected is not taken for ours."""
+    with mask.open("rb") as stream:
+        return _STAMP + hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _require_replaceable(mask: Path, picture: Path) -> None:
+    header = b""
+    if picture.is_file():
+        with picture.open("rb") as stream:
+            header = stream.read(_PNG_HEADER_BYTES)
+    mend = "was not written by this command, or has changed since; name another file, or add --force"
+    if mask.is_file() and mask.stat().st_size and _stamp(mask).encode() not in header:
+        raise InputError(f"{mask}: {mend}")
+    if header and _STAMP.encode() not in header:
+        raise InputError(f"{picture}: {mend}")

@@ -13,7 +13,7 @@ _SURROUNDINGS_MM = 20
 _AXIAL_VIEWS = 6
 
 
-def write_overlay(path: Path, nodule: Nodule, point: Array, title: str) -> None:
+def write_overlay(path: Path, nodule: Nodule, point: Array, title: str, comment: str) -> None:
     """Axial slices from one end of the mask to the other, then three views through the click."""
     nodule = nodule.axial()
     box = nodule.mask.box.grown(_SURROUNDINGS_MM / nodule.grid.spacing, nodule.grid.shape)
@@ -34,7 +34,7 @@ def write_overlay(path: Path, nodule: Nodule, point: Array, title: str) -> None:
         axes.plot(*np.delete(click, axis)[::-1], "+", color="deepskyblue")
         if axis:
             axes.invert_yaxis()  # the head is up
-    figure.savefig(path, dpi=100)
+    figure.savefig(path, dpi=100, metadata={"Comment": comment})
 
 
 def _draw(axes: Axes, image: Array, mask: Array, spacing: Array, title: str) -> None:

@@ -85,6 +85,19 @@ def test_unsafe_outputs_are_refused(tmp_path, name, cause):
         write_mask(scene(tmp_path, (BALL, 20)), "0,0,0", tmp_path / name)
 
 
+@pytest.mark.parametrize("changed", ["mask.nii.gz", "mask.png"])
+def test_only_its_own_unchanged_output_is_replaced_unasked(tmp_path, changed):
+    ct, output = scene(tmp_path, (BALL, 20)), tmp_path / "mask.nii.gz"
+    for _ in range(2):
+        write_mask(ct, "0,0,0", output)
+    (tmp_path / changed).write_bytes(b"corrected by hand")
+    with pytest.raises(InputError, match="--force"):
+        write_mask(ct, "0,0,0", output)
+    assert (tmp_path / changed).read_bytes() == b"corrected by hand"
+    write_mask(ct, "0,0,0", output, force=True)
+    assert dice(read_raster(output).layers[0] > 0, BALL) > 0.85
+
+
 @pytest.mark.parametrize("at", ["56.2,86.3,-115.9", "56,95,-115", "47,82,-117.5", "55.5,96.9,-115"])
 def test_the_click_does_not_leak_on_whole_slices(tmp_path, imaging, at):
     write_mask(imaging / "lidc_0001_dicom/ct", at, tmp_path / "mask.nrrd")
