@@ -24,12 +24,12 @@ def _keys(spellings: str) -> frozenset[str]:
 
 
 def _cell_key(text: str) -> str:
-    """`1.0` is 1, and `-1`, `0.1` and `>0` are not. Nor is `no?` a no."""
-    if re.search(r"\?|^[<>≤≥~]", text):
+    """`1.0` is 1, and `-1`, `0.1` and `>0` are not. Nor is `no?` or `N+` a no."""
+    if re.search(r"[?±]|[a-z] ?\+|^[<>≤≥~≈]", text_key(text)):
         return text_key(text)
     number = parse_numbers([text])
     plain = not (np.isnan(number.values[0]) or number.censoring[0] or number.unit)
-    return f"{number.values[0]:g}" if plain else spelling_key(text) or text
+    return f"{number.values[0]:.15g}" if plain else spelling_key(text) or text
 
 
 def _meanings(choice: Choice, header: Header, binary_smoking: bool) -> dict[str, str]:
@@ -39,7 +39,8 @@ def _meanings(choice: Choice, header: Header, binary_smoking: bool) -> dict[str,
     answers = questions.get(spelling_key(header.stem), ("never", "ever") if binary_smoking else None)
     if answers:
         meanings |= dict.fromkeys(_keys(f"0,{NO}"), answers[0]) | dict.fromkeys(_keys(f"1,{YES}"), answers[1])
-    legend: dict[str, str | None] = {}
+    registries = {spelling_key(name): codes for name, codes in choice.codes.items()}
+    legend: dict[str, str | None] = dict(registries.get(spelling_key(header.stem), {}))
     for pair in _LEGEND.findall(header.unit or ""):
         code, word = sorted(map(_cell_key, pair), key=lambda key: not key.isdigit())
         legend[code] = meanings.get(word)
@@ -73,6 +74,9 @@ def read_choice(table: Table, name: str, header: Header, for_formula: bool) -> t
         if key and len(levels) == 2 and levels[0] == levels[1] != "":
             meanings[key] = levels[0]
     is_strict = for_formula or (trained is not None and trained.categories is None)
+    if for_formula:
+        doubtful = [spelling for spelling, other in choice.clashes.items() if other in keys]
+        meanings = {key: level for key, level in meanings.items() if key not in doubtful}
     other_codes = [text for key, text in zip(keys, texts, strict=True) if key and key not in meanings and _is_code(key)]
     # A stray code beside 0 and 1 leaves them no and yes. On any other scale they may mean anything too.
     is_stray = is_strict and choice.is_yes_no and ("0" in keys or "2" not in keys)

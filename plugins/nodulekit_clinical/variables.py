@@ -15,25 +15,35 @@ class Choice(Variable):
     """Each level, and its other spellings between commas."""
     questions: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """Headers that ask a question, and the levels that no (0) and yes (1) then stand for."""
+    codes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """Headers that belong to a registry, and the level of each of its codes."""
+    clashes: Mapping[str, str] = field(default_factory=dict)
+    """Spellings that mean something else in a column that also holds another."""
 
     @property
     def is_yes_no(self) -> bool:
         return tuple(self.levels) == ("no", "yes")
 
 
-NO = "no, n, false, absent, none, negative, neg, not present"
-YES = "yes, y, true, present, positive, pos"
+NO = "no, n, false, absent, none, negative, neg, not present, unchecked"
+YES = "yes, y, true, present, positive, pos, checked"
 UNKNOWN = (
-    "unknown, unk, nk, n/k, not known, nr, not recorded, not reported, not stated, not specified, "
-    "unspecified,"
-    "undefined, missing, not available, not applicable, not done, not performed, not assessed, na, nan, null,"
-    "declined, unknown if ever smoked, u"
+    "unknown, unk, u, nk, n/k, not known, don't know, nr, not recorded, not reported, not stated, not specified,"
+    "unspecified, undefined, missing, not available, not applicable, not done, not performed, not assessed,"
+    "never assessed, not evaluated, not documented, not asked, na, nan, null, declined, refused, patient refused,"
+    "ni, nask, asku, navu, unknown if ever smoked, LA18980-5, 266927001, tobacco smoking consumption unknown,"
+    "tobacco smoking consumption unknown finding, smoking history not documented, smoking history not available"
 )
 
 
 def _each(*parts: str) -> str:
     """Every spelling made of one choice from each part, in order."""
     return ",".join(map(" ".join, product(*(part.split(",") for part in parts))))
+
+
+def _snomed(*terms: str) -> str:
+    """Terms of SNOMED CT, with and without the tag of their full names."""
+    return _each(",".join(terms), ", finding")
 
 
 def _yes_no(name: str, spellings: str, no: str = "", yes: str = "") -> Choice:
@@ -68,6 +78,56 @@ def _lobes(upper: bool) -> str:
     return ",".join(f"{lobe},{spellings}" for lobe, spellings in LOBES.items() if (lobe in UPPER_LOBES) == upper)
 
 
+# Everyday words, then LOINC's answers to 72166-2, SNOMED CT's terms and TCGA's categories. `Current non-smoker` and
+# SNOMED's `Non-smoker (finding)` are left out, since they also cover those who have stopped.
+_SMOKING = {
+    "never": ",".join(
+        [
+            "never smoker, never smoked, non-smoker, non-smoking, no, n, false, none, LA18978-9, 266919005",
+            _snomed("never smoked tobacco"),
+            _each("lifelong non-smoker", ", less than 100 cigarettes smoked in lifetime"),
+        ]
+    ),
+    "former": ",".join(
+        [
+            "former smoker, ex, exsmoke, past, past smoker, previous, previous smoker, quit, stopped",
+            "smoker stopped over 6 months, LA15920-4, 8517006",
+            _snomed("ex-smoker, stopped smoking, ex-smoker for more than 1 year, ex-smoker for less than 1 year"),
+            _snomed(_each("ex", "tobacco, cigarette, cigar, pipe", "smoker")),
+            _snomed(_each("ex", "trivial, light, moderate, heavy, very heavy", ", cigarette", "smoker")),
+            _each(
+                ", current",
+                "reformed smoker",
+                ", duration not specified, years unknown, within past 15 years, more than 15 years,"
+                "for > 15 years, for > 15 yrs, for < or = 15 years, for < or = 15 yrs,"
+                "for > 15 years greater than 15 years, for <= 15 years less than or equal to 15 years",
+            ),
+        ]
+    ),
+    "recently_quit": "smoker stopped under 6 months",
+    "current": ",".join(
+        [
+            "current smoker, active, active smoker, smokes, daily, daily smoker, every day, some days",
+            "current every day smoker, current some day smoker, LA18976-3, LA18977-1, LA18981-3, LA18982-1",
+            "77176002, 449868002, 428041000124106, 428061000124105, 428071000124103",
+            _snomed("smoker, smokes tobacco daily, smokes daily, cigarette smoker, cigar smoker, pipe smoker"),
+            _snomed(
+                _each(
+                    ", current",
+                    "occasional, trivial, light, moderate, heavy, very heavy",
+                    ", tobacco, cigarette",
+                    "smoker",
+                )
+            ),
+            "smoker at diagnosis, current smoker includes daily and non-daily smokers",
+            "current smoker includes daily smokers and non-daily smokers or occasional smokers",
+        ]
+    ),
+    "ever": "ever smoker, ever smoked, current or former, former or current, current/former, yes, y, true,"
+    "smoker current status unknown, LA18979-7",
+}
+_TCGA_SMOKING = {"1": "never", "2": "current", "3": "former", "4": "former", "5": "former", "6": "current"}
+
 PATIENT = (
     Quantity(
         "age",
@@ -86,30 +146,26 @@ PATIENT = (
             **dict.fromkeys(("female", "is female", "sex female"), ("male", "female")),
             **dict.fromkeys(("male", "is male", "sex male"), ("female", "male")),
         },
+        clashes={"m": "h"},  # mujer, beside hombre
         loinc="46098-0",
     ),
     Quantity("bmi", "body mass index", "kg/m2", 7, 150, loinc="39156-5"),
     Choice(
         "smoking",
         "smoking status, smoke status, smoker status, smoke, smoker, smoking history, history of smoking,"
-        "ever smoker, ever smoked, tobacco use, tobacco",
-        {
-            "never": "never smoker, never smoked, non-smoker, non-smoking, lifelong non-smoker, no, n, false, none",
-            "former": "former smoker, ex, ex-smoker, exsmoke, past, past smoker, previous, "
-            "previous smoker, quit,"
-            "stopped, smoker stopped over 6 months",
-            "recently_quit": "smoker stopped under 6 months",
-            "current": "current smoker, smoker, active, active smoker, smokes, current every day smoker,"
-            "current some day smoker, daily",
-            "ever": "ever smoker, ever smoked, current or former, former or current, current/former, yes, y, true",
-        },
+        "ever smoker, ever smoked, tobacco use, tobacco, tobacco smoking status, tobacco smoking history,"
+        "tobacco smoking history indicator, patient smoking history category",
+        _SMOKING,
         dict.fromkeys(
             ("smoker", "ever smoker", "ever smoked", "smoking history", "history of smoking"),
             ("never", "ever"),
         ),
+        dict.fromkeys(("tobacco smoking history indicator", "patient smoking history category"), _TCGA_SMOKING),
         loinc="72166-2",
     ),
-    Quantity("pack_years", "pack year, pack yrs, pkyr, smoking pack years"),
+    Quantity(
+        "pack_years", "pack year, pack yrs, pkyr, smoking pack years, pack years smoked, number pack years smoked"
+    ),
     Quantity(
         "years_since_quit",
         "years since quitting, years since quitting smoking, years quit, quit years, years since cessation,"
@@ -213,7 +269,7 @@ NODULE = (
         "pet_uptake",
         "pet, pet-ct, pet result, pet-ct uptake, fdg uptake, fdg-pet uptake, pet avidity, fdg avidity",
         {
-            "absent": "none, no uptake",
+            "absent": "no uptake, absent uptake",  # `none` may mean that there was no scan
             "faint": "faint uptake",
             "moderate": "moderate uptake",
             "intense": "intense uptake",

@@ -34,7 +34,13 @@ AS_SAVED = {
     "empty rows": CLEAN.replace("\n", "\n\n  \n,,,\n").encode(),
     "stray spaces": CLEAN.replace(",", " , ").encode(),
     "trailing separator": CLEAN.replace("\n", ",\n").encode(),
-    "short last row": CLEAN.replace("Male,\n", "Male").encode(),
+    "trailing separator on the header alone": CLEAN.replace("\n", ",\n", 1).encode(),
+    "trailing separator on the rows alone": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1).encode(),
+    "footnotes with commas": f"{CLEAN}Source: PACS\nMeasured by one reader, in 2026\n".encode(),
+    "two files joined": CLEAN.replace("Ö39", CLEAN.splitlines()[0] + "\nÖ39").encode(),
+    "units above the header": (",,,µg/L\n" + CLEAN.replace(" (µg/L)", "")).encode(),
+    "units below the data": (CLEAN.replace(" (µg/L)", "") + "Unit,,,µg/L\n").encode(),
+    "a row of labels": CLEAN.replace(" (µg/L)\n", "\nSample ID,Age,Sex,Serum CEA (µg/L)\n").encode(),
     "letter case": CLEAN.replace("sample_id", "Sample ID").replace("55,Male", "55,MALE").encode(),
     "totals and a footnote": f"{CLEAN}Total,186,,1202.75\nExported by the lab system\n".encode(),
     "units row": CLEAN.replace(" (µg/L)\n", "\n,,,µg/L\n").encode(),
@@ -198,7 +204,8 @@ def test_a_workbooks_error_or_uncomputed_formula_refuses_its_row(tmp_path, cell)
     rows = [["sample_id", "cea"], ["a", 1.5], ["b", "#N/A"], ["c", 2.5], ["d", cell]]
     [finding] = workbook(tmp_path / "t.xlsx", rows).findings
     assert (finding.sample_id, finding.refuses) == ("d", True)
-    assert f"row 5, column 'cea': '{cell}' is not a number" in finding.message
+    shown = "=(a formula that was never computed)" if cell.startswith("=") else cell
+    assert f"row 5, column 'cea': '{shown}' is not a number" in finding.message
 
 
 def test_a_percentage_is_read_as_the_workbook_shows_it(tmp_path):

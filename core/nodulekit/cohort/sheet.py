@@ -23,12 +23,13 @@ def read_sheet(table: Table, labelled: bool = True, problems: Problems | None = 
     """
     found = Problems(f"{table.source}, row {line} {why}" for line, why in table.faults.items())
     id_column = table.require(*ID_COLUMNS)
-    ids, labels, sound = None, np.full(len(table), np.nan), np.ones(len(table), bool)
+    ids, labels, sound = None, np.full(len(table), np.nan), ~np.isin(table.lines, list(table.faults))
     with found.gathering():
         ids = read_ids(table)[1]
     ids = ids or table.text(id_column)
     if labelled:
-        labels, sound = _read_labels(table, found)
+        labels, has_label = _read_labels(table, found)
+        sound &= has_label
     names = {own: name for name, spellings in _KNOWN.items() if (own := table.find(*spellings))}
     others = [name for name in table.columns if name in names or name not in (id_column, table.find("label"))]
     columns = {names.get(name, name): table.text(name) for name in others}

@@ -15,6 +15,7 @@ from nodulekit.schema.wanted import wanted_columns
 from nodulekit.tables.names import YES_NO, name_key, text_key
 from nodulekit.tables.numbers import MISSING, Numbers, looks_numeric
 from nodulekit.tables.table import ID_COLUMNS, PATIENT_COLUMNS, Table
+from nodulekit.tables.unit_columns import without_unit_columns
 from nodulekit.tables.units import split_unit
 
 NOT_PREDICTORS = frozenset(map(name_key, (*ID_COLUMNS, "nodule_id", "nodule_no", "site", "batch", "split", "fold")))
@@ -46,6 +47,7 @@ def read_ids(table: Table) -> tuple[str, list[str]]:
 def read_features(table: Table, options: object = None) -> Features:
     """Every column but the ids: numbers, with the unit in the header, or else categories."""
     id_column, ids = read_ids(table)
+    table = without_unit_columns(table)
     names = [name for name in table.columns if name_key(name) not in NOT_PREDICTORS]
     values = np.empty((len(ids), len(names)), order="F")
     censoring = np.zeros(values.shape, np.int8, order="F")

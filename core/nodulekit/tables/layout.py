@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +16,12 @@ from nodulekit.errors import InputError, listed
 from nodulekit.schema.features import Ints
 from nodulekit.tables.names import name_key, text_key
 from nodulekit.tables.numbers import looks_numeric
-from nodulekit.tables.table import ID_COLUMNS, PATIENT_COLUMNS, SAMPLE_COLUMNS, Table, clean, trimmed
-from nodulekit.tables.units import is_unit, split_unit
+from nodulekit.tables.orientation import samples_in_columns
+from nodulekit.tables.redcap import PER_FORM, by_record
+from nodulekit.tables.stated_units import require_remarks_agree, unit_in, with_labels, with_rows_of_units, with_unit
+from nodulekit.tables.table import ID_COLUMNS, PATIENT_COLUMNS, SAMPLE_COLUMNS, Table, clean, has_text, trimmed
+from nodulekit.tables.unit_columns import with_evident_units_applied
+from nodulekit.tables.units import states_unit
 
 Grid = list[list[str]]
 
@@ -28,7 +32,8 @@ _HEADER_SEARCH_CHARACTERS = 1 << 18
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
 _STATISTICS = {"n", "count", "sd", "std", "stdev", "std dev", "sem", "cv", "iqr", "min", "max", "minimum", "maximum"}
 """Any of these could be an id, so they count as summaries only below one."""
-_FOOTNOTE = re.compile(r"^(```|#|\*)|\S\s+\S+\s+\S")
+_FOOTNOTE = re.compile(r"^(```|#|\*)|^[^\W\d]+\s*(: |\N{FULLWIDTH COLON})|\S\s+\S+\s+\S")
+_CBIOPORTAL_TYPES = {"STRING", "NUMBER", "BOOLEAN"}
 
 
 def require_size(source: str, rows: int, columns: int) -> None:
@@ -69,8 +74,17 @@ def _filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
+def _cbioportal_header(rows: Grid) -> int | None:
+    """cBioPortal's header is below rows that start with `#`: display names, descriptions, types and priorities."""
+    remarks = list(takewhile(lambda row: row and row[0].startswith("#"), rows))
+    has_types = any(len(row) > 1 and {cell.strip("# ") for cell in row[:2]} <= _CBIOPORTAL_TYPES for row in remarks)
+    return len(remarks) if has_types and len(remarks) < len(rows) else None
+
+
 def _named_header(rows: Grid, header_has: Sequence[str]) -> int | None:
     """The first well-filled row that holds the first of these names found."""
+    if below_remarks := _cbioportal_header(rows):
+        return below_remarks
     widest = max(map(_filled, rows), default=0)
     keys = [{name_key(clean(cell)) for cell in row if cell[:1].isalpha() or not cell[-1:].isdigit()} for row in rows]
     for name in map(name_key, header_has):
@@ -96,25 +110,52 @@ def find_header(rows: Grid, header_has: Sequence[str], source: str) -> int:
 
 
 def build_table(
-    source: str, header: Sequence[str], columns: Sequence[pa.Array], lines: Ints, faults: dict[int, str]
+    source: str,
+    header: Sequence[str],
+    columns: Sequence[pa.Array],
+    lines: Ints,
+    faults: dict[int, str],
+    labels: Sequence[str] = (),
+    titles: Sequence[str] = (),
 ) -> Table:
-    """Name the columns, and drop empty rows, a row of units and summaries below the data."""
-    if lower := _lower_header(header, columns):
+    """Name the columns, take in their units, and drop the rows that are not data.
+
+    `labels` describe the columns, in order. `titles` are the other text above the header.
+    """
+    if lower := _lower_header(header, columns, source):
         header, columns, lines = lower, [column[1:] for column in columns], lines[1:]
     names = [" ".join(clean(name).split()) for name in header]
     names = ["" if re.fullmatch(r"Unnamed: \d+|__index_level_\d+__", name) else name for name in names]
+    in_columns = samples_in_columns(names, columns)
     if names and not names[0] and not {name_key(name) for name in names} & set(map(name_key, ID_COLUMNS)):
         names[0] = "sample_id"  # pandas and R write the row names with no header
     repeated = [key for key, count in Counter(name.casefold() for name in names if name).items() if count > 1]
-    if repeated:
+    if repeated := [name for name in repeated if name not in PER_FORM]:
         raise InputError(f"{source}: the column {listed(repeated)} occurs more than once; keep one of each")
-    unnamed = [str(at + 1) for at, name in enumerate(names) if not name and pc.any(_has_text(columns[at])).as_py()]
+    unnamed = [str(at + 1) for at, name in enumerate(names) if not name and pc.any(has_text(columns[at])).as_py()]
     notes = [f"{source}: ignored column {', '.join(unnamed[:9])}, which has no header"] if unnamed else []
-    table = Table(source, {n: c for n, c in zip(names, columns, strict=True) if n}, lines, faults, notes)
-    return _with_nodule_ids(_without_footer(_with_units_row(_without_blank_rows(table))))
+    table = Table(source, {n: c for n, c in zip(names, columns, strict=True) if n}, lines, faults, notes, in_columns)
+    table = with_labels(table, {name: label for name, label in zip(names, labels, strict=False) if name and label})
+    table, footer = _without_footer(_without_blank_rows(table))
+    table = with_rows_of_units(table)
+    require_remarks_agree(table, [*titles, *footer])
+    if faults:
+        kept = np.array(list(faults))[np.isin(list(faults), table.lines)]
+        table = replace(table, faults={line: faults[line] for line in kept.tolist()})
+    return with_evident_units_applied(_with_nodule_ids(by_record(table)))
 
 
-def _lower_header(header: Sequence[str], columns: Sequence[pa.Array]) -> list[str] | None:
+def above_header(rows: Grid, start: int) -> tuple[list[str], list[str]]:
+    """The labels and the titles among the rows above the header. A row of labels has a cell over each column."""
+    above = [[clean(cell) for cell in row] for row in rows[:start]]
+    nearest = above[0] if _cbioportal_header(rows) else above[-1] if above else []
+    if len(nearest) != len(rows[start]) or any(map(looks_numeric, nearest)):
+        nearest = []
+    titles = [" ".join(row) for row in above if _filled(row) <= 2]
+    return ["", *nearest[1:]], titles
+
+
+def _lower_header(header: Sequence[str], columns: Sequence[pa.Array], source: str) -> list[str] | None:
     """The names in a header of two rows, whose upper one has titles merged across several columns."""
     if all(map(clean, header)) or not len(columns[0]):
         return None
@@ -123,9 +164,16 @@ def _lower_header(header: Sequence[str], columns: Sequence[pa.Array]) -> list[st
     ids = [lower in ("", upper) for upper, lower in pairs if name_key(upper) in id_keys]
     if not (ids and all(ids)) or any(looks_numeric(lower) for _, lower in pairs):
         return None
-    if not any(lower and not upper and not is_unit(lower) for upper, lower in pairs):
+    if not any(lower and not upper and not states_unit(lower.strip("()[]")) for upper, lower in pairs):
         return None
-    return [f"{upper} ({lower})" if is_unit(lower) else lower or upper for upper, lower in pairs]
+    return [_joined(upper, lower, source) for upper, lower in pairs]
+
+
+def _joined(upper: str, lower: str, source: str) -> str:
+    unit = lower.strip("()[]")
+    if not lower or states_unit(unit):
+        return with_unit(upper, unit, source) if upper else ""
+    return with_unit(lower, unit_in(upper), source)
 
 
 def _with_nodule_ids(table: Table) -> Table:
@@ -139,53 +187,40 @@ def _with_nodule_ids(table: Table) -> Table:
     return replace(table, columns={"sample_id": pa.array(ids, pa.string()), **table.columns})
 
 
-def _has_text(column: pa.Array) -> pa.Array:
-    return pc.not_equal(trimmed(column), "") if column.type == pa.string() else pc.is_valid(column)
-
-
 def _without_blank_rows(table: Table) -> Table:
     blank = np.arange(len(table))
     for cells in table.columns.values():
         if not len(blank):
             break
         blank = blank[
-            ~_has_text(cells if len(blank) == len(table) else cells.take(blank)).to_numpy(zero_copy_only=False)
+            ~has_text(cells if len(blank) == len(table) else cells.take(blank)).to_numpy(zero_copy_only=False)
         ]
     return table.take(np.delete(np.arange(len(table)), blank)) if len(blank) else table
 
 
-def _row(table: Table, row: int) -> dict[str, str]:
-    cells = {name: column[row].as_py() for name, column in table.columns.items()}
-    return {name: clean(str(cell)) for name, cell in cells.items() if cell is not None and clean(str(cell))}
-
-
-def _with_units_row(table: Table) -> Table:
-    """Move units from the row below the header into the header."""
-    id_column = table.find(*ID_COLUMNS)
-    if id_column is None or not len(table):
-        return table
-    cells = {name: cell.strip("()[]") for name, cell in _row(table, 0).items()}
-    if text_key(cells.pop(id_column, "")) not in ("", "-", "unit", "units", "text", "id"):
-        return table
-    has_units = any(map(is_unit, cells.values())) or set(cells.values()) == {"-"}
-    if any(map(looks_numeric, cells.values())) or not has_units:
-        return table
-    stated = {name: f"{name} ({unit})" for name, unit in cells.items() if is_unit(unit) and not split_unit(name)[1]}
-    return table.take(np.arange(1, len(table))).rename(stated)
-
-
-def _without_footer(table: Table) -> Table:
-    id_column, end = table.find(*ID_COLUMNS), len(table)
+def _without_footer(table: Table) -> tuple[Table, list[str]]:
+    """The table without the totals and notes below it, and the text of those notes."""
+    id_column, end, remarks = table.find(*ID_COLUMNS), len(table), []
     for row in range(len(table) - 1, 0, -1) if len(table.columns) > 1 else ():
-        cells = _row(table, row)
-        first = next(iter(cells.values()))
-        label = text_key(cells.get(id_column or "", first)).rstrip(":")
-        is_note = len(cells) == 1 and _FOOTNOTE.search(first) and not first[-1].isdigit()
-        if label in _SUMMARIES or (is_note and end == row + 1):
+        cells = table.row(row)
+        label = text_key(cells.get(id_column or "", next(iter(cells.values()), ""))).rstrip(":")
+        if _is_note(list(cells.values()), table.lines[row] in table.faults) and end == row + 1:
+            end = row
+            remarks += cells.values()
+        elif label in _SUMMARIES:
             end = row
         elif label not in _STATISTICS:
             break
     if end == len(table):
-        return table
+        return table, []
     note = f"{table.source}: ignored {len(table) - end} row(s) of totals or notes below the data"
-    return replace(table.take(np.arange(end)), notes=[*table.notes, note])
+    return replace(table.take(np.arange(end)), notes=[*table.notes, note]), remarks
+
+
+def _is_note(cells: Sequence[str], is_ragged: bool) -> bool:
+    """A sentence in a row of its own. Its commas may have parted it into some cells."""
+    if not cells or not _FOOTNOTE.search(cells[0]):
+        return False
+    if is_ragged:
+        return len(cells) == 1 or not any(map(looks_numeric, cells))
+    return len(cells) == 1 and not cells[0][-1].isdigit()

@@ -4,7 +4,9 @@ import re
 import unicodedata
 from functools import lru_cache
 
-YES_NO = {"yes": 1, "y": 1, "true": 1, "1": 1, "no": 0, "n": 0, "false": 0, "0": 0}
+YES_NO = dict.fromkeys(("yes", "y", "true", "1", "checked"), 1) | dict.fromkeys(
+    ("no", "n", "false", "0", "unchecked"), 0
+)
 
 # Between digits a separator matters: CA 15-3 is not CA 153.
 _SEPARATORS = re.compile(r"(?<=\d)[\s_.-]+(?=\d)|([\s_.]+|-(?=.))")

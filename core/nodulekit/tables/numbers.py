@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from string import ascii_lowercase
 from typing import NamedTuple
 
 import numpy as np
@@ -12,20 +13,27 @@ from nodulekit.schema.features import Floats
 from nodulekit.tables.names import text_key
 from nodulekit.tables.units import conversion_factor, is_unit
 
-MISSING = frozenset({"", "na", "n/a", "nan", "null", "<na>", "-", "--", "\N{EM DASH}", "\N{EN DASH}", "?", "#n/a"})
+_PLACEHOLDERS = (
+    "not available, not applicable, not evaluated, not reported, not requested, not submitted, unknown, pending,"
+    " discrepancy, completed, redacted"
+)
+MISSING = frozenset(
+    {
+        *("", "na", "n/a", "nan", "null", "<na>", "-", "--", "\N{EM DASH}", "\N{EN DASH}", "?", "#n/a"),
+        *(f"[{words}]" for words in _PLACEHOLDERS.split(", ")),  # TCGA and cBioPortal
+        *(f".{letter}" for letter in ("", *ascii_lowercase)),  # Stata and SAS
+    }
+)
 """Missing in any column, as `text_key` spells them."""
-_NO_NUMBER = MISSING | {
-    "none",
-    "unknown",
-    "missing",
-    "not done",
-    "not available",
-    "not measured",
-    "nr",
-    "n.a",
+NO_NUMBER = MISSING | {
+    *("none", "unknown", "missing", "not done", "not available", "not measured", "nr", "n.a"),
+    *("not applicable", "not reported", "not recorded", "not known", "don't know", "refused"),
+    *("unk", "nask", "asku", "navu"),  # REDCap's codes for missing data
 }
+"""Missing in a column of numbers."""
 
 _NUMBER = re.compile(r"([<>≤≥]=?)?\s*([+-]?(?:\d(?:[\d.,' ]*[\d.,])?|[.,]\d+|inf(?:inity)?))(e[+-]?\d+)?\s*(.*)", re.I)
+_POWER_IN_UNIT = re.compile(r"(?<=\d)\s+(?=10[*^e]*[1-9]\d?/)", re.I)
 _UNKNOWN_LIMIT = re.compile(r"([<>])\s*[lu]?lo[dq]|b[dq]l|bl[dq]|not detect(ed|able)|undetectable", re.I)
 _GROUPED = {mark: re.compile(rf"[+-]?(?:\d*|[1-9]\d{{0,2}}(?:[{others}]\d{{3}})+)(?:[{mark}]\d*)?")
             for mark, others in ((".", ",' "), (",", ".' "))}  # fmt: skip
@@ -45,7 +53,10 @@ class Numbers(NamedTuple):
 
 def _parts(cell: str) -> tuple[str, str, str, str] | None:
     """Comparison, digits, exponent and unit."""
-    match = _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip())
+    plain = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip()
+    if "/" in plain:  # the digits of `10^9/L` are no part of the number
+        plain = _POWER_IN_UNIT.sub(" x", plain)
+    match = _NUMBER.fullmatch(plain)
     if match is None or (match[4] and not is_unit(match[4])):
         return None
     return match[1] or "", match[2], match[3] or "", match[4]
@@ -90,7 +101,7 @@ def parse_numbers(cells: Sequence[str], marks: Iterable[str] = (), unit: str | N
         if not parts or not readings:
             if limit := _UNKNOWN_LIMIT.fullmatch(cell):
                 censoring[row] = 1 if limit[1] == ">" else -1
-            elif text_key(cell) not in _NO_NUMBER:
+            elif text_key(cell) not in NO_NUMBER:
                 unread[row] = f"{cell[:40]!r} is not a number; correct it or leave the cell empty"
             continue
         comparison, digits, exponent, cell_unit = parts

@@ -1,11 +1,11 @@
 """A long text table, read a part at a time."""
 
-import codecs
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from nodulekit.files import MAX_FILE_BYTES, decode
+from nodulekit.tables.kinds import table_kind
 from nodulekit.tables.reading import read_table
 from nodulekit.tables.separated import parse_table
 from nodulekit.tables.table import Table
@@ -15,7 +15,7 @@ def read_in_parts(path: Path, part_bytes: int) -> Iterator[Table]:
     """Tables of about this size, each under the file's own header, with the file's row numbers."""
     with path.open("rb") as stream:
         opening = stream.read(part_bytes)
-        if opening.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\n" not in opening:
+        if b"\0" in opening or b"\n" not in opening or table_kind(opening, path) != "text":
             yield read_table(path)  # its lines cannot be found among the bytes
             return
         head, skipped = b"", 0

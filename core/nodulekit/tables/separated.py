@@ -1,7 +1,8 @@
 """Text whose cells are set apart by commas, semicolons, tabs or bars."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,8 @@ from nodulekit.errors import InputError
 from nodulekit.schema.features import Ints
 from nodulekit.tables.layout import (
     HEADER_SEARCH_ROWS,
+    Grid,
+    above_header,
     build_table,
     find_header,
     find_separator,
@@ -20,29 +23,29 @@ from nodulekit.tables.layout import (
     split_rows,
 )
 from nodulekit.tables.names import name_key
-from nodulekit.tables.table import ID_COLUMNS, Table, clean
+from nodulekit.tables.table import ID_COLUMNS, Table, clean, has_text
 
 
-def parse_table(text: str, source: str, header_has: Sequence[str] = ID_COLUMNS) -> Table:
-    """A table from separated text."""
+def parse_table(text: str, source: str, header_has: Sequence[str] = ID_COLUMNS, *, pad_rows: bool = False) -> Table:
+    """A table from separated text. A row with too few cells is a fault, unless the layout needs `pad_rows`."""
     separator = find_separator(text, header_has, source)
     first_rows = split_rows(opening(text), separator, source, HEADER_SEARCH_ROWS)
     start = find_header(first_rows, header_has, source)
-    header, below = first_rows[start], [row for row in first_rows[start + 1 : start + 9] if row]
+    header, below = first_rows[start], [row for row in first_rows[start + 1 :] if len(row) > 1]
     lacks_id = not set(map(name_key, header)) & set(map(name_key, ID_COLUMNS))
-    if lacks_id and below and all(len(row) == len(header) + 1 and row[-1] for row in below):
+    if lacks_id and below and all(len(row) == len(header) + 1 and row[-1] for row in below[:8]):
         header = ["", *header]  # R's write.table gives the row names no header
-    require_size(source, max(text.count("\n"), text.count("\r")), len(header))
+    widths = _Widths.of(header, below)
+    header = (header + [""] * widths.usual)[: widths.usual]
+    content = text.rstrip("\r\n").encode(errors="replace") + b"\n\n"
+    require_size(source, max(text.count("\n"), text.count("\r") if "\r" in text else 0), len(header))
     ragged: dict[int, list[str]] = {}
 
     def set_aside(row: Any) -> str:
         ragged[row.number - 1] = [cell for cells in split_rows(row.text, separator, source) for cell in cells]
         return "skip"
 
-    names, content = (
-        [str(index) for index in range(len(header))],
-        text.rstrip("\r\n").encode(errors="replace") + b"\n\n",
-    )
+    names = [str(index) for index in range(len(header))]
     try:
         parsed = pyarrow.csv.read_csv(
             pa.BufferReader(content),
@@ -71,15 +74,54 @@ def parse_table(text: str, source: str, header_has: Sequence[str] = ID_COLUMNS) 
     columns = [column.combine_chunks() for column in parsed.columns]
     if ragged:
         columns, positions = _with_ragged_rows(columns, positions, ragged)
-    faults = {
-        position + 1: f"has {len(cells)} cells under {len(header)} headers; quote any text that holds {separator!r}"
-        for position, cells in ragged.items()
-        if any(map(clean, cells[len(header) :]))
-    }
+    judged = {position + 1: widths.fault(cells, separator, pad_rows) for position, cells in ragged.items()}
+    faults = {line: why for line, why in judged.items() if why}
+    for spilt in columns[widths.headed :]:
+        for position in positions[has_text(spilt).to_numpy(zero_copy_only=False)].tolist():
+            faults.setdefault(position + 1, widths.too_many(widths.usual, separator))
     if '"' in text and len(header) > 1:
         _refuse_swallowed_rows(columns, positions, separator, source)
     first = int(np.searchsorted(positions, start, side="right"))
-    return build_table(source, header, [column[first:-1] for column in columns], positions[first:-1] + 1, faults)
+    data = [column[first:-1] for column in columns]
+    return build_table(source, header, data, positions[first:-1] + 1, faults, *above_header(first_rows, start))
+
+
+class _Widths(NamedTuple):
+    """How many cells a row should have. The header, the rows or both may end in spare separators."""
+
+    named: int
+    """Up to the last column that has a name."""
+    headed: int
+    """Up to the header's own end."""
+    usual: int
+    """What most rows have, where they differ from the header only by empty cells."""
+
+    @classmethod
+    def of(cls, header: list[str], below: Grid) -> Self:
+        named = _filled_width(header)
+        if below and clean(below[0][0]) in ("", header[0]):  # it may be the lower half of the header
+            named = max(named, _filled_width(below[0][: len(header)]))
+        fitting = Counter(len(row) for row in below if len(row) >= named and _filled_width(row) <= len(header))
+        usual = max(fitting, key=lambda width: (fitting[width], width == len(header)), default=len(header))
+        return cls(named, len(header), usual)
+
+    def fault(self, cells: list[str], separator: str, pad_rows: bool) -> str | None:
+        if _filled_width(cells) > self.named and len(cells) > self.usual:
+            return self.too_many(len(cells), separator)
+        lost_one_before_its_end = len(cells) < self.usual and not clean(cells[-1])
+        if not pad_rows and (len(cells) < self.named or lost_one_before_its_end):
+            return (
+                f"has {len(cells)} cell(s) where {self.usual} are due, so its values may be in the wrong columns; "
+                "add the missing ones, even if they are empty"
+            )
+        return None
+
+    def too_many(self, count: int, separator: str) -> str:
+        return f"has {count} cells under {self.named} headers; quote any text that holds {separator!r}"
+
+
+def _filled_width(cells: Sequence[str]) -> int:
+    return next((len(cells) - at for at, cell in enumerate(reversed(cells)) if clean(cell)), 0)
 
 
 def _refuse_swallowed_rows(columns: Sequence[pa.Array], positions: Ints, separator: str, source: str) -> None:
@@ -96,7 +138,7 @@ def _refuse_swallowed_rows(columns: Sequence[pa.Array], positions: Ints, separat
 def _with_ragged_rows(
     columns: Sequence[pa.Array], positions: Ints, ragged: dict[int, list[str]]
 ) -> tuple[list[pa.Array], Ints]:
-    """Short rows are padded, as spreadsheets do, and long ones cut."""
+    """Short rows are padded and long ones cut, so that each keeps its id for its refusal."""
     positions = np.concatenate([positions, list(ragged)])
     order = np.argsort(positions)
     added = ([row[at] if at < len(row) else None for row in ragged.values()] for at in range(len(columns)))

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from nodulekit.errors import InputError, listed
 from nodulekit.schema.features import Ints
 from nodulekit.tables.names import name_key
-from nodulekit.tables.numbers import Numbers, decimal_marks, parse_numbers
+from nodulekit.tables.numbers import Numbers, decimal_marks, looks_numeric, parse_numbers
 from nodulekit.tables.units import split_unit
 
 SAMPLE_COLUMNS = ("sample_id", "sample", "sample_name")
@@ -50,6 +50,11 @@ def trimmed(column: pa.Array) -> pa.Array:
     return pc.utf8_trim(pc.cast(column, pa.string()).fill_null(""), _PADDING)
 
 
+def has_text(column: pa.Array) -> pa.Array:
+    """Which cells are filled."""
+    return pc.not_equal(trimmed(column), "") if column.type == pa.string() else pc.is_valid(column)
+
+
 @dataclass(frozen=True)
 class Table:
     """Columns are found by name, whatever their letter case or spacing, and never by position."""
@@ -62,6 +67,8 @@ class Table:
     faults: Mapping[int, str] = field(default_factory=dict)
     """Why a whole row cannot be trusted, by line."""
     notes: Sequence[str] = ()
+    not_samples: str = ""
+    """Why its rows must not be taken for samples, and the mend. Asking for its column of ids then fails."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -72,9 +79,26 @@ class Table:
         return next((name for name in spelt if name is not None), None)
 
     def require(self, *names: str) -> str:
+        wants_ids = names[0] == ID_COLUMNS[0]
+        if wants_ids and self.not_samples:
+            raise InputError(f"{self.source}: {self.not_samples}")
         if (found := self.find(*names)) is None:
-            raise InputError(f"{self.source}: no {names[0]!r} column among {listed(self.columns, 8)}; add one")
+            shown = listed((name[:60] for name in self.columns), 8)
+            mend = self._mend_for_ids() if wants_ids else "add one"
+            raise InputError(f"{self.source}: no {names[0]!r} column among {shown}; {mend}")
         return found
+
+    def _mend_for_ids(self) -> str:
+        if len(self.columns) < 2:
+            return "this is not a table whose cells are set apart by commas, semicolons or tabs; save it as CSV"
+        if 2 * sum(map(looks_numeric, self.columns)) >= len(self.columns):
+            return "its first row holds numbers, so add a header that names every column"
+        return "give that name to the column of ids, or add one"
+
+    def row(self, row: int) -> dict[str, str]:
+        """A row's filled cells as text, by column."""
+        cells = {name: column[row].as_py() for name, column in self.columns.items()}
+        return {name: text for name, cell in cells.items() if cell is not None and (text := clean(str(cell)))}
 
     def where(self, row: int, column: str | None = None) -> str:
         """The start of a message about a row or cell."""

@@ -1,7 +1,7 @@
 """A laboratory's list of results, one row per sample and test, as a table of one row per sample."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -41,6 +41,7 @@ def widen(table: Table, vocabulary: Vocabulary) -> Table:
     test, result = table.find(*TEST_COLUMNS), table.find(*RESULT_COLUMNS)
     if test is None or result is None or not len(table) or not _lists_tests(table, test, vocabulary):
         return table
+    table = replace(table, not_samples="")  # a patient's tests may well be a REDCap form's instances
     for line, fault in table.faults.items():
         raise InputError(f"{table.source}, row {line} {fault}")
     id_column, unit, batch = table.require(*ID_COLUMNS), table.find(*UNIT_COLUMNS), table.find("batch")
@@ -81,7 +82,7 @@ def widen(table: Table, vocabulary: Vocabulary) -> Table:
 
 def _lists_tests(table: Table, column: str, vocabulary: Vocabulary) -> bool:
     """A table of one row per sample may also have columns named `Test` and `Result`."""
-    repeats_ids = len(table.codes(table.require(*ID_COLUMNS))[1]) < len(table)
+    repeats_ids = len(table.codes(table.find(*ID_COLUMNS) or table.require(*ID_COLUMNS))[1]) < len(table)
     return repeats_ids or bool(table.find(*UNIT_COLUMNS)) or any(map(vocabulary.find, table.codes(column)[1]))
 
 

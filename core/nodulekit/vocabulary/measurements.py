@@ -12,11 +12,13 @@ from nodulekit.errors import InputError, Problems, listed
 from nodulekit.schema.features import Feature, Features, Floats
 from nodulekit.schema.findings import Finding
 from nodulekit.schema.options import FILE_DETAIL, Options
-from nodulekit.tables import Numbers, Table, read_features
+from nodulekit.tables import ID_COLUMNS, Numbers, Table, read_features
 from nodulekit.tables.names import name_key, text_key
 from nodulekit.tables.numbers import MISSING
+from nodulekit.tables.orientation import refusal
+from nodulekit.tables.unit_columns import named_owner, unit_headers, without_unit_columns
 from nodulekit.tables.units import conversion_factor, is_unit, physical_limits, split_unit
-from nodulekit.vocabulary.laboratory import UNIT_COLUMNS, widen
+from nodulekit.vocabulary.laboratory import widen
 from nodulekit.vocabulary.variables import Header, Quantity, Vocabulary
 
 __all__ = [
@@ -29,7 +31,7 @@ __all__ = [
     "with_columns",
 ]
 
-_UNIT_OF = re.compile(r"(.+?)[\s_.(\[-]*(?:units?|uom)[)\]]?|units?[\s_.:-]+(.+)", re.IGNORECASE | re.DOTALL)
+_IDS_LOOKED_AT = 40
 _NUMBER_AND_UNIT = re.compile(r"([<>≤≥]?=?\s*[+-]?[\d.,]*\d)\s*([^\d\s.,].*|(?<=\s)10.*/.*)")
 
 _HIGH_OR_LOW = re.compile(r"(?<=\d)(\s*[↑↓]+|\s+\(?(HH?|LL?)\)?)$")
@@ -88,9 +90,12 @@ def row_faults(table: Table) -> dict[int, str]:
 
 def read_measurements(table: Table, vocabulary: Vocabulary, units: Mapping[str, str]) -> Features:
     """Read a table of one row per sample. Its quantities get concept, unit and limits; the rest is kept."""
+    _require_samples_in_rows(table, vocabulary)
+    claimed = [name for _, name in _unit_columns(table, _quantities(table, vocabulary), vocabulary)]
+    table = without_unit_columns(table, but=claimed)
     table = _with_shares_apart(table, vocabulary, units)
     quantities = _quantities(table, vocabulary)
-    unit_columns = dict(_unit_columns(table, quantities))
+    unit_columns = dict(_unit_columns(table, quantities, vocabulary))
     stated = dict(_stated_units(table, quantities, units, vocabulary))
     columns, problems = {}, Problems()
     for name in table.columns:
@@ -105,6 +110,17 @@ def read_measurements(table: Table, vocabulary: Vocabulary, units: Mapping[str, 
     return with_columns(plain, columns)
 
 
+def _require_samples_in_rows(table: Table, vocabulary: Vocabulary) -> None:
+    """Known variables that are down the column of ids, and not along the header, show a table on its side."""
+    id_column = table.find(*ID_COLUMNS)
+    if id_column is None or any(map(vocabulary.find, table.columns)):
+        return
+    ids = table.select([id_column]).take(np.arange(min(len(table), _IDS_LOOKED_AT))).text(id_column)
+    known = [name for name in ids if len(name) > 2 and vocabulary.find(name)]
+    if len(known) >= max(2, len(ids) / 4):
+        raise InputError(f"{table.source}: {refusal([name for name in table.columns if name != id_column], known)}")
+
+
 def _quantities(table: Table, vocabulary: Vocabulary) -> dict[str, Header]:
     headers = ((name, vocabulary.find(name)) for name in table.columns)
     return {name: header for name, header in headers if header and isinstance(header.variable, Quantity)}
@@ -113,7 +129,7 @@ def _quantities(table: Table, vocabulary: Vocabulary) -> dict[str, Header]:
 def _with_shares_apart(table: Table, vocabulary: Vocabulary, units: Mapping[str, str]) -> Table:
     """Neutrophils in % are another quantity than their count, so such rows move to a column of their own."""
     quantities, columns = _quantities(table, vocabulary), dict(table.columns)
-    unit_columns = dict(_unit_columns(table, quantities))
+    unit_columns = dict(_unit_columns(table, quantities, vocabulary))
     stated = dict(_stated_units(table, quantities, units, vocabulary))
     for name, header in quantities.items():
         share = vocabulary.find(title := f"{name} (%)")
@@ -129,24 +145,24 @@ def _with_shares_apart(table: Table, vocabulary: Vocabulary, units: Mapping[str,
     return table if columns.keys() == table.columns.keys() else replace(table, columns=columns)
 
 
-def _unit_columns(table: Table, quantities: Mapping[str, Header]) -> Iterator[tuple[str, str]]:
+def _unit_columns(table: Table, quantities: Mapping[str, Header], vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
     """Each column that has a column of units, and that column."""
     stems = {name_key(header.stem): name for name, header in quantities.items()}
-    for name in table.columns:
-        if name_key(name) in map(name_key, UNIT_COLUMNS):
-            owners = [column for column, header in quantities.items() if _takes(header, table.codes(name)[1])]
-            if len(owners) > 1:
-                raise InputError(
-                    f"{table.source}: the column {name!r} could belong to {listed(owners)}; "
-                    f"state each unit in its header, or name the column '{owners[0]} unit'"
-                )
-            yield from ((owner, name) for owner in owners)
-        elif match := _UNIT_OF.fullmatch(name):
-            stem = match[1] or match[2]
-            owner = table.find(stem, f"{stem} value", f"{stem} result") or stems.get(name_key(stem))
-            holds_units = any(is_unit(cell) or "/" in cell for cell in table.codes(name)[1])
-            if owner and (owner in quantities or holds_units):  # a `hospital unit` is none
-                yield owner, name
+    for name, stem in unit_headers(table):
+        units, meant = table.codes(name)[1], vocabulary.named(stem)[:1]
+        spelt_otherwise = [column for column, header in quantities.items() if header.variable in meant]
+        owner = named_owner(table, stem) or stems.get(name_key(stem))
+        holds_units = any(is_unit(cell) or "/" in cell for cell in units)  # a `hospital unit` does not
+        if owner:
+            owners = [owner] if owner in quantities or holds_units else []
+        else:
+            owners = spelt_otherwise or [column for column, header in quantities.items() if _takes(header, units)]
+        if len(owners) > 1:
+            raise InputError(
+                f"{table.source}: the column {name!r} could belong to {listed(owners)}; "
+                f"state each unit in its header, or name the column '{owners[0]} unit'"
+            )
+        yield from ((column, name) for column in owners)
 
 
 def _takes(header: Header, units: Sequence[str]) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from nodulekit.tables.names import YES_NO
 from nodulekit.tables.units import conversion_factor, is_unit
 
 _BRACKET = re.compile(r"(.*\S)\s*[(\[]\s*([^()\[\]]+?)\s*[)\]]")
@@ -116,6 +117,8 @@ class Vocabulary:
 
 def _speaks_of(variable: Variable, tail: str, bracketed: bool) -> bool:
     """Whether the end of a header is a category's legend, or meant as a unit though none that fits."""
+    if box := re.fullmatch(r"choice\s*=\s*(.*)", tail):  # in REDCap, a tick beside `No` does not mean yes
+        return not isinstance(variable, Quantity) and YES_NO.get(box[1].casefold()) == 1
     if not isinstance(variable, Quantity):
         return bracketed and bool(re.search("[/=]", tail))
     in_place = bracketed or "/" in tail or is_unit(tail)

@@ -42,7 +42,7 @@ def values(features, concept):
         ("lob_loc", ["lung_lower_lobe_left", "Right Upper Lobe"], "lobe", ["left_lower", "right_upper"]),
         ("Nodule type", ["GGO", "Part-solid", "solid"], "nodule_type", ["non_solid", "part_solid", "solid"]),
         ("Spiculation (Y/N)", ["Y", "no", "TRUE", "unknown", ""], "spiculation", [1, 0, 1, None, None]),
-        ("PET uptake", ["none", "Intense", "not done"], "pet_uptake", ["absent", "intense", None]),
+        ("PET uptake", ["no uptake", "Intense", "not done"], "pet_uptake", ["absent", "intense", None]),
         ("Density (HU)", ["-600"], "mean_attenuation", [-600]),
     ],
 )
