@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from typing import cast
 
 from nodulekit_fhir.choosing import SHORTEST_FOLLOW_UP, candidates, current, gap, named, unrevised
 from nodulekit_fhir.matching import Matcher, Reading
@@ -49,20 +50,33 @@ def is_lung_cancer(condition: Condition) -> bool:
 
 def growth(modality: str, tests: Mapping[str, Sequence[Reading]], matcher: Matcher) -> Iterator[Reading]:
     """The nodule's size at an earlier scan and the days since, unless the record states them itself."""
-    if tests.keys() & {"previous_diameter", "previous_volume", "scan_interval"}:
-        return
+    stated = {test for test, rivals in tests.items() if any(reading.cell is not None for reading in rivals)}
     interval = None
     for size in ("diameter", "volume"):
-        if size not in tests or not (latest := current(tests[size])[0]).has_number:
+        concept = f"previous_{size}"
+        if size not in stated or concept in stated or not (latest := current(tests[size])[0]).has_number:
             continue
-        earlier = [one for one in candidates(tests[size]) if one.has_number and gap(one, latest) >= SHORTEST_FOLLOW_UP]
-        if interval is not None:  # one interval serves both sizes
-            earlier = [one for one in earlier if abs(_days(one, latest) - interval) < 1]
-        if earlier:
-            previous = min(earlier, key=lambda one: _days(one, latest))
+        sizes = candidates(tests[size])
+        earlier = [one for one in sizes if one.has_number and gap(one, latest) >= SHORTEST_FOLLOW_UP]
+        restated = [
+            new for one in earlier for new in matcher.restated(modality, concept, one.cell, one.unit, one.source)
+        ]
+        if restated and restated[0].is_condition:
+            yield min(restated, key=lambda one: cast(float, one.cell))  # slow growth shows only against the smallest
+            continue
+        fitting = [one for one in restated if interval in (None, _days(one, latest))]  # one interval serves both sizes
+        if fitting and not stated & {"previous_diameter", "previous_volume", "scan_interval"}:
+            previous = min(fitting, key=lambda one: _days(one, latest))
             interval = _days(previous, latest)
-            yield from matcher.restated(modality, f"previous_{size}", previous.cell, previous.unit, previous.source)
+            yield previous
             yield from matcher.restated(modality, "scan_interval", interval, "days", latest.source)
+
+
+def is_of_an_earlier_scan(reading: Reading, tests: Mapping[str, Sequence[Reading]]) -> bool:
+    """Whether a size that only serves to check the diameter is too old for that."""
+    if not (reading.is_condition and reading.test in ("short_diameter", "volume") and "diameter" in tests):
+        return False
+    return gap(reading, current(tests["diameter"])[0]) >= SHORTEST_FOLLOW_UP
 
 
 def _days(earlier: Reading, later: Reading) -> float:

@@ -95,7 +95,7 @@ class Matcher:
         for name, modality in dense.items():
             for feature in modality.features:
                 self._add(Target(name, feature, is_condition=False))
-            for condition in getattr(modality, "conditions", ()):
+            for condition in modality.conditions:
                 self._add(Target(name, condition, is_condition=True))
 
     def readings(self, observation: Observation, where: str) -> Iterator[Reading]:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from nodulekit import AnnotatedSample, InputError, ModelCard
+from nodulekit import AnnotatedSample, Finding, InputError, ModelCard
 from nodulekit_fhir import choosing, history
 from nodulekit_fhir.matching import Cell, Matcher, Reading
 from nodulekit_fhir.patients import People, Person
 from nodulekit_fhir.references import Directory
-from nodulekit_fhir.resources import Condition, Observation, Patient
+from nodulekit_fhir.resources import Condition, Observation, Patient, RiskAssessment
 from nodulekit_fhir.sites import Site
 from nodulekit_fhir.sources import UNSTATED, Doubt, Nodule, Source, Tracer
 from nodulekit_fhir.terminology import BLOOD_TESTS, NOT_BLOOD, OF_THE_LESION, OF_THE_PERSON
@@ -38,6 +38,8 @@ class Chart:
     """Those of lesions outside the lung."""
     cancers: list[Source] = field(default_factory=list)
     """The Conditions that are a lung cancer, each dated by its onset."""
+    flags: list[Finding] = field(default_factory=list)
+    """Those that this scorer raised before, where the Bundle is one that we wrote."""
 
     def add(self, reading: Reading) -> None:
         source = reading.source
@@ -65,6 +67,10 @@ class Row(NamedTuple):
     readings: list[Reading]
     doubts: list[Doubt]
 
+    @property
+    def name(self) -> str:
+        return self.nodule.name if self.nodule else self.chart.person.name
+
 
 def read_bundle(document: Any, card: ModelCard) -> list[AnnotatedSample] | None:
     if "resourceType" not in document:
@@ -72,7 +78,7 @@ def read_bundle(document: Any, card: ModelCard) -> list[AnnotatedSample] | None:
     if document["resourceType"] != "Bundle":
         raise InputError(f"a FHIR {document['resourceType']}; put the Patient and its Observations in a Bundle")
     directory, matcher = Directory(document), Matcher(card)
-    rows = [row for chart in _charts(directory, matcher) for row in _rows(chart)]
+    rows = [row for chart in _charts(directory, matcher, card.name) for row in _rows(chart)]
     if any(link.relation == "next" for bundle in directory.bundles for link in bundle.link):
         for row in rows:
             row.doubts.append(_UNFINISHED)
@@ -81,7 +87,7 @@ def read_bundle(document: Any, card: ModelCard) -> list[AnnotatedSample] | None:
     return [_sample(name, row, matcher, today) for name, row in zip(_sample_ids(rows), rows, strict=True)]
 
 
-def _charts(directory: Directory, matcher: Matcher) -> list[Chart]:
+def _charts(directory: Directory, matcher: Matcher, scorer: str) -> list[Chart]:
     people = People(directory)
     tracer = Tracer(directory, people)
     charts = {person: Chart(person) for person in people.all}
@@ -97,6 +103,10 @@ def _charts(directory: Directory, matcher: Matcher) -> list[Chart]:
             person, source = traced
             onset = condition.onset_date_time or condition.onset_period.start
             charts[person].cancers.append(replace(source, moment=onset))
+    for entry in directory.of_kind("RiskAssessment"):
+        assessment = entry.parsed(RiskAssessment)
+        if assessment.method.text == scorer and (assessed := people.find(assessment.subject, entry)):
+            charts[assessed].flags += assessment.flags
     return list(charts.values())
 
 
@@ -140,7 +150,7 @@ def _strays(local_nodules: Sequence[Sequence[Reading]]) -> Iterator[Doubt]:
 
 def _sample_ids(rows: Sequence[Row]) -> list[str]:
     """Each nodule's name, with its patient's before it, or else its full address, where two would be the same."""
-    names = [row.nodule.name if row.nodule else row.chart.person.name for row in rows]
+    names = [row.name for row in rows]
     uses = Counter(names)
     names = [f"{row.chart.person.name}/{n}" if uses[n] > 1 else n for row, n in zip(rows, names, strict=True)]
     uses = Counter(names)
@@ -161,12 +171,13 @@ def _sample(sample_id: str, row: Row, matcher: Matcher, today: datetime) -> Anno
         doubts += _left_out([reading for reading in row.chart.elsewhere if reading.modality == name], tests[name])
         if "age" in tests[name] and tests[name]["age"][0].source is UNSTATED:
             doubts += _open_age(row.chart.person.patient, when)
+    findings = [Finding(sample_id, doubt.message, refuses=doubt.refuses, code=doubt.code) for doubt in doubts]
+    findings += [flag._replace(sample_id=sample_id) for flag in row.chart.flags if flag.sample_id == row.name]
     return AnnotatedSample(
         sample_id=sample_id,
         patient_id=row.chart.person.patient_id,
         modalities=dict(modalities),
-        flags=tuple(dict.fromkeys(d.message for d in doubts if not d.refuses)),
-        refusals=tuple(dict.fromkeys(d.message for d in doubts if d.refuses)),
+        findings=tuple(dict.fromkeys(findings)),
     )
 
 
@@ -201,10 +212,13 @@ def _cells(tests: Tests, when: datetime) -> tuple[dict[str, Cell], list[Doubt]]:
         rivals, found = history.with_the_past(stated)
         latest = choosing.current(rivals)
         chosen = latest[0]
+        if history.is_of_an_earlier_scan(chosen, tests):
+            continue
         found += choosing.doubts(rivals, when)
         if not chosen.is_wanted:  # it may still show that there are two nodules
             found = [doubt for doubt in found if doubt.refuses and chosen.test in OF_THE_LESION]
-        doubts += [doubt._replace(refuses=doubt.refuses and chosen.is_feature) for doubt in found]
+        bears_on_risk = chosen.is_feature or chosen.test == "lobe"  # `upper_lobe` follows from it
+        doubts += [doubt._replace(refuses=doubt.refuses and bears_on_risk) for doubt in found]
         if chosen.is_wanted or choosing.agree(latest):
             cells[chosen.column] = chosen.cell
     return cells, doubts

@@ -91,9 +91,7 @@ class Directory:
 
     def resolve(self, reference: Reference, source: Located, kind: str = "") -> Located | None:
         """What a reference in `source` means; None if that is not in the Bundle. `kind` narrows an identifier."""
-        found = self._by_literal(reference.target, source) or self.identified(
-            reference.identifier.token, kind_of(reference) or kind
-        )
+        found = self._by_literal(reference.target, source) or self._by_identifier(reference, kind_of(reference) or kind)
         if len({entry.identity for entry in found}) > 1:
             raise InputError(
                 f"{source.where}: {reference.label!r} could be either of two {found[0].kind}s, "
@@ -126,6 +124,13 @@ class Directory:
         if source.base:
             return self._by_url.get(source.base + restful["name"]) or self._on_no_server(restful["name"])
         return self._on_no_server(target) or self._by_name.get(target, [])
+
+    def _by_identifier(self, reference: Reference, kind: str) -> list[Located]:
+        """Resources of different types may share an identifier, and one with no system may be anyone's numbering."""
+        found = self.identified(reference.identifier.token, kind)
+        if not (kind or reference.identifier.system):
+            found = [entry for entry in found if entry.kind in ("BodyStructure", "Specimen")]
+        return found if len({entry.kind for entry in found}) == 1 else []
 
     def _on_no_server(self, name: str) -> list[Located]:
         return [entry for entry in self._by_name.get(name, ()) if not entry.base]

@@ -8,7 +8,8 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator
 from pydantic.alias_generators import to_camel
 
-from nodulekit_fhir.terminology import NO_VALUE, UCUM, answer_of, from_ucum
+from nodulekit import Finding
+from nodulekit_fhir.terminology import FINDING, NO_VALUE, UCUM, answer_of, from_ucum
 
 
 class Span(NamedTuple):
@@ -120,6 +121,8 @@ class Period(Element):
 class Extension(Element):
     url: str = ""
     value_reference: Reference | None = None
+    value_string: str = ""
+    extension: tuple["Extension", ...] = ()
 
 
 class Statement(Element):
@@ -293,6 +296,25 @@ class Patient(Header):
         """Whether all that this one states is so in the copy."""
         has_its_numbers = not self.tokens or bool(set(self.tokens) & set(copy.tokens))
         return has_its_numbers and self.gender in ("", copy.gender) and self.birth_date in (None, copy.birth_date)
+
+
+class RiskAssessment(Header):
+    method: Concept = Concept()
+    subject: Reference = Reference()
+    extension: tuple[Extension, ...] = ()
+
+    @property
+    def flags(self) -> list[Finding]:
+        """Those that we wrote, since the Observations beside them do not hold all that raised them."""
+        name = self.identifier[0].value if self.identifier else ""
+        written = (
+            {part.url: part.value_string for part in one.extension} for one in self.extension if one.url == FINDING
+        )
+        return [
+            Finding(name, one["message"], one.get("feature"), code=one["code"], modality=one.get("modality"))
+            for one in written
+            if {"message", "code"} <= one.keys()
+        ]
 
 
 class Entry(Element):

@@ -94,7 +94,7 @@ class Tracer:
             return None
         person, presumption = owner
         foci = next(filter(None, (self._links(one, one.parsed(Event).focus) for one in family)), [])
-        foci = [focus for focus in foci if self._person(focus.reference, focus.holder) is not person]
+        foci = [one for one in foci if one.kind != "Patient" or self._person(one.reference, one.holder) is not person]
         if any(map(_is_someone_else, foci)):
             return None
         lesions = [focus for focus in foci if focus.kind not in _OCCASIONS and focus.reference.label]

@@ -12,6 +12,8 @@ SNOMED = "http://snomed.info/sct"
 UCUM = "http://unitsofmeasure.org"
 FEATURES = "urn:nodulekit:feature"
 """Its codes are `modality.feature`, for what no public system codes."""
+FINDING = "urn:nodulekit:finding"
+"""The extension of a RiskAssessment that holds one of its flags."""
 
 _ANALYTES = Vocabulary(ANALYTES)
 
@@ -48,14 +50,17 @@ OF_THE_LESION = frozenset(
     {
         *("diameter", "short_diameter", "mean_diameter", "volume", "previous_diameter", "previous_volume"),
         *("nodule_type", "mean_attenuation", "lobe", "upper_lobe", "spiculation", "calcification", "clear_border"),
-        *("pet_uptake", "perifissural"),
+        *("pet_uptake", "perifissural", "benign_calcification", "growing", "volume_doubling_time"),
     }
 )
 LASTING = frozenset(
     {"prior_lung_cancer", "prior_extrathoracic_cancer", "family_history_lung_cancer", "family_history_any_cancer"}
 )
 """Facts that stay true once they are."""
-OF_THE_PERSON = LASTING | {"age", "sex", "bmi", "smoking", "pack_years", "years_since_quit", "alcohol"}
+OF_THE_PERSON = LASTING | {
+    *("age", "sex", "bmi", "smoking", "pack_years", "years_since_quit", "alcohol"),
+    *("recent_cancer", "years_since_cancer"),
+}
 
 NOT_NOW = "non-smoker"
 """An answer that leaves the past open: in SNOMED CT it is the parent of both never and former."""

@@ -12,9 +12,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 import nodulekit
-from nodulekit import Feature, Records, Result, Scores
+from nodulekit import Feature, Finding, Records, Result, Scores
 from nodulekit.schema import Floats, Subset
-from nodulekit_fhir.terminology import FEATURES, LOINC, SNOMED, UCUM, loinc_of, own_code, to_ucum
+from nodulekit_fhir.terminology import FEATURES, FINDING, LOINC, SNOMED, UCUM, loinc_of, own_code, to_ucum
 
 Json = dict[str, Any]
 
@@ -46,6 +46,7 @@ def _resources(scores: Scores, now: str) -> Iterator[Json]:
         used = [] if result.risk is None else list(_observations(scores, row, subject))
         assessment = _new(
             "RiskAssessment",
+            extension=[_extension(finding) for finding in scores.findings(row) if finding.severity == "flag"],
             identifier=[{"value": result.sample_id}],
             status=_STATUSES[result.status],
             method={"text": scores.card.name},
@@ -58,6 +59,11 @@ def _resources(scores: Scores, now: str) -> Iterator[Json]:
             note=[{"text": text} for text in chain(_remarks(result), scores.card.cautions)],
         )
         yield from (assessment, *used)
+
+
+def _extension(flag: Finding) -> Json:
+    parts = {"code": flag.code, "message": flag.message, "modality": flag.modality, "feature": flag.feature}
+    return {"url": FINDING, "extension": [{"url": key, "valueString": text} for key, text in parts.items() if text]}
 
 
 def _device(scores: Scores) -> Json:
@@ -114,12 +120,13 @@ def _remarks(result: Result) -> Iterator[str]:
 
 def _observations(scores: Scores, row: int, subject: Json) -> Iterator[Json]:
     """The values that the scorer was given. What was only assumed must not enter a record as observed."""
+    assumed = {(finding.modality, finding.feature) for finding in scores.findings(row) if finding.code == "assumed"}
     for name, values in scores.inputs.items():
         if isinstance(values, Records):
             continue
         for feature, value in zip(scores.card.modalities[name].features, values[row].tolist(), strict=True):
             is_unseen = feature.categories is not None and value < 0
-            if not (isnan(value) or is_unseen or f"assumed {feature.name} = " in scores.reason[row]):
+            if not (isnan(value) or is_unseen or (name, feature.name) in assumed):
                 yield _new(
                     "Observation",
                     status="final",

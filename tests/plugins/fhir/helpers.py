@@ -73,11 +73,7 @@ def bundle_of(sample, card):
     nodule = {"identifier": {"value": sample["sample_id"]}, "display": "Lung nodule"}
     for name, cells in sample.get("modalities", {}).items():
         modality = card.modalities.get(name)
-        units = (
-            {one.name: one.unit for one in (*modality.features, *getattr(modality, "conditions", ()))}
-            if modality
-            else {}
-        )
+        units = {one.name: one.unit for one in (*modality.features, *modality.conditions)} if modality else {}
         for column, cell in (cells or {}).items():
             code = " ".join(f"{name}.{column}".split())
             entries.append(

@@ -5,6 +5,8 @@ from math import exp
 import pytest
 
 from nodulekit import Scorer
+from nodulekit.schema import CardFeature
+from nodulekit_fhir.reading import read_bundle
 from tests.embedding.patients import RISK
 from tests.plugins.fhir.helpers import (
     DIAMETER,
@@ -117,3 +119,70 @@ def test_a_unit_in_the_title_counts_and_one_in_other_words_agrees():
     assert "both as 'cm' and as 'mm'" in result.reason
     [result] = brock(*RECORD, observation("33728-7", 12.5, "mm", valueQuantity={"unit": "millimeter"}))
     assert (result.status, result.risk) == ("ok", HER_RISK)
+
+
+def lung_cancer(**elements):
+    code = {"coding": [{"system": SNOMED, "code": "254637007"}]}
+    return {"resourceType": "Condition", "subject": {"reference": "Patient/p1"}, "code": code, **elements}
+
+
+def size(millimetres, date):
+    return observation("33728-7", millimetres, "mm", effectiveDateTime=date)
+
+
+@pytest.mark.parametrize(
+    ("entries", "cause"),
+    [
+        (smoking("266919005"), "never smoked, so is outside"),
+        (smoking("8392000"), "may have smoked in the past"),
+        (smoking("77176002", "266919005"), "says otherwise"),
+        (smoking("266919005", "266927001"), "never smoked, so is outside"),
+        ([observation("Perifissural", True)], "perifissural"),
+        ([observation("History of lung cancer", True, effectiveDateTime="2015")], "had lung cancer"),
+        ([lung_cancer(onsetDateTime="2015")], "had lung cancer"),
+        ([lung_cancer(code={"coding": [{"code": "Z85.118"}]})], "had lung cancer"),
+        ([lung_cancer(onsetDateTime="2015"), observation("Prior lung cancer", False)], "denies prior_lung_cancer"),
+        ([size(6, "2025-01-01")], "growing"),
+        ([size(9, "2022"), size(10.5, "2023"), size(11.5, "2024-06")], "growing"),
+    ],
+)
+def test_a_condition_flags_and_never_refuses(entries, cause):
+    [result] = brock(*RECORD, DIAMETER, *entries)
+    assert (result.status, result.risk) == ("flagged", HER_RISK)
+    assert cause in result.reason
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        smoking("77176002", "8392000"),
+        [size(12, "2023-06-01"), size(12.4, "2024-06-01")],
+        [observation("Nodule volume", 10, "mm3", effectiveDateTime="2023")],
+        [observation("Pack years", 30, "{PackYears}", effectiveDateTime="2015")],
+        [lung_cancer(onsetDateTime="2025-08")],
+        [lung_cancer(verificationStatus={"coding": [{"code": "differential"}]})],
+        [lung_cancer(code={"text": "Family history of lung cancer"})],
+        [lung_cancer(code={"text": "Encounter for screening for malignant neoplasm of lung"})],
+    ],
+)
+def test_an_ordinary_history_is_no_flag(entries):
+    [result] = brock(*RECORD, DIAMETER, *entries)
+    assert (result.status, result.risk) == ("ok", HER_RISK)
+
+
+def test_a_condition_does_not_show_that_a_modality_was_measured():
+    [sample] = read_bundle(bundle(patient(), *smoking("77176002")), Scorer("brock").card)
+    assert sample.modalities == {}
+
+
+def test_a_scorer_of_growth_gets_the_last_size_and_the_days_since():
+    card = Scorer("brock").card
+    clinical = card.modalities["clinical"]
+    growth = (
+        CardFeature(name="before", concept="previous_diameter", unit="cm"),
+        CardFeature(name="wait", concept="scan_interval", unit="days"),
+    )
+    clinical = clinical.model_copy(update={"features": (*clinical.features, *growth), "conditions": ()})
+    document = bundle(*RECORD, size(5, "2024-01-01"), size(8, "2025-03-03"), size(12.5, "2025-06-01"))
+    [sample] = read_bundle(document, card.model_copy(update={"modalities": {"clinical": clinical}}))
+    assert {"diameter_mm": 12.5, "before": 0.8, "wait": 90}.items() <= sample.modalities["clinical"].items()

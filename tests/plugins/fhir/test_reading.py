@@ -27,6 +27,7 @@ from tests.plugins.fhir.helpers import (
 from tests.studies import quick, simulated_frames
 
 BY_NUMBER = {"identifier": {"value": "7"}}
+EARLIER = observation("33728-7", 12, "mm", effectiveDateTime="2025-01")
 LATER = "2025-07-01"
 
 
@@ -43,14 +44,14 @@ def test_a_patient_and_her_observations_give_the_formulas_risk(tmp_path):
 @pytest.mark.parametrize(
     "other",
     [
-        observation("33728-7", 5, "mm", effectiveDateTime="2024"),
+        observation("33728-7", 12, "mm", effectiveDateTime="2024"),
         observation("33728-7", 5, "mm", status="entered-in-error"),
         observation("33728-7", 12.5, "mm"),
         observation("30525-0", 50, "a", effectiveDateTime="2007-07"),
         {"resourceType": "Observation", "status": "final", "code": {"text": "Spiculation"}, "dataAbsentReason": {}},
         {"resourceType": "Encounter", "status": "finished"},
         small(status="preliminary"),
-        observation("Nodule size", 5, "mm", effectiveDateTime="2025-05"),
+        observation("Nodule size", 12, "mm", effectiveDateTime="2025-05"),
         observation("2039-6", 3, "ng/mL", effectiveDateTime="2030-06-30T23:59:60Z"),
         observation("Albumin", 3, "mg/mmol"),
         observation("Density", 1.01, "g/cm2"),
@@ -74,11 +75,11 @@ TUMOUR_SIZE = without_value(observation("21889-1", 0)) | {
 @pytest.mark.parametrize(
     "sizes",
     [
-        [small(effectiveDateTime="2025-01"), observation("Nodule diameter", 12.5, "mm")],
+        [EARLIER, observation("Nodule diameter", 12.5, "mm")],
         [small(), DIAMETER | {"status": "corrected"}],
         [*VERSIONS, DIAMETER],
         [TUMOUR_SIZE],
-        [bundle(small(effectiveDateTime="2025-01"), DIAMETER)],
+        [bundle(EARLIER, DIAMETER)],
     ],
     ids=["a newer one in other words", "corrected", "withdrawn", "components", "a Bundle within"],
 )

@@ -27,8 +27,9 @@ def usual_cells(feature):
 def samples(draw, card):
     [(name, modality)] = card.modalities.items()
     features = {feature.name: usual_cells(feature) for feature in modality.features}
-    conditions = {condition.name: usual_cells(condition) for condition in getattr(modality, "conditions", ())}
-    cells = draw(st.fixed_dictionaries(features, optional=conditions))
+    conditions = {condition.name: usual_cells(condition) for condition in modality.conditions}
+    given = draw(st.lists(st.sampled_from(sorted(conditions)), max_size=3)) if conditions else []
+    cells = draw(st.fixed_dictionaries(features | {key: conditions[key] for key in given}))
     cells |= draw(st.dictionaries(st.sampled_from(sorted(cells)), ODD_CELLS, max_size=1))
     return {"sample_id": "n1", "modalities": {name: cells}}
 

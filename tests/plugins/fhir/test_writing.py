@@ -123,3 +123,17 @@ def test_the_program_reads_its_own_bundle_back(tmp_path):
     score = (sys.executable, "-m", "nodulekit_cli", "score", "brock")
     run(*score, tmp_path / "in.json", "--format", "fhir", "-o", tmp_path / "bundle.json")
     assert run(*score, tmp_path / "bundle.json").stdout == run(*score, tmp_path / "in.json").stdout
+
+
+def test_a_flag_on_a_condition_survives_being_read_back():
+    scorer = Scorer("brock")
+    first = scorer.score([sample("a", diameter_mm=5, smoking="never"), sample("b", diameter_mm=5)])
+    assert [result.band for result in first] == ["intermediate", "low"]
+    assert list(scorer.score([written(first)])) == list(first)
+
+
+def test_a_nodule_named_as_another_patient_is_stays_its_own_patients():
+    scorer = Scorer("brock")
+    first = scorer.score([sample("1") | {"patient_id": "2"}, sample("2", diameter_mm=5) | {"patient_id": "1"}])
+    again = scorer.score([written(first)])
+    assert (list(again), list(again.patient_ids)) == (list(first), ["2", "1"])
