@@ -43,6 +43,12 @@ def agree(readings: Iterable[Reading]) -> bool:
     return len({reading.meaning for reading in readings}) == 1
 
 
+def are_columns(latest: Sequence[Reading]) -> bool:
+    """Whether our own code names a different column for each. The reader then compares them, as in a table."""
+    columns = {reading.column for reading in latest if reading.is_cell}
+    return len(columns) == len(latest) > 1
+
+
 def doubts(rivals: Sequence[Reading], when: datetime) -> Iterator[Doubt]:
     """Why no one result can be chosen, or why the chosen one deserves a look, in a sample that is dated `when`."""
     latest = current(rivals)
@@ -53,6 +59,8 @@ def doubts(rivals: Sequence[Reading], when: datetime) -> Iterator[Doubt]:
     is_measured = chosen.unit and chosen.cell is not None and not chosen.is_condition
     if is_measured and not chosen.test.startswith("previous_") and is_outdated(chosen.moment, when):
         yield Doubt("fhir-outdated", f"{chosen.where}: {chosen.test} is over a year older than the latest result")
+    if are_columns(latest):
+        return
     if not agree(latest):
         mend = f"keep one, date them, or {_GIVE_A_FOCUS}"
         yield Doubt("fhir-no-latest", f"{named(latest)} differ in {chosen.test}, and none is the latest; {mend}", True)

@@ -160,8 +160,9 @@ class Matcher:
             return [_reading(target, cell, unit or target.feature.unit or "") for target in targets]
         for modality, _, column in (code.partition(".") for code in codes):
             if modality in self._with_vocabulary:
-                offered = self._offered([column], cell, unit)
-                return [reading for reading in offered if reading.modality == modality]
+                header, stated = (f"{column} ({unit})", unit) if unit else (column, split_unit(column)[1] or "")
+                offered = [one for one in self._offered([column], cell, unit) if one.modality == modality]
+                return [replace(one, column=header, cell=cell, unit=stated) for one in offered]
         return []
 
     def _offered(self, words: Sequence[str], cell: Cell, unit: str) -> list[Reading]:
@@ -175,11 +176,11 @@ class Matcher:
                 wanted = [target for target in self._find("concept", [meant]) if target.modality == name]
                 if unit and any(target.feature.categories for target in wanted):  # a density in g/cm2 is no nodule type
                     continue
-                if wanted and (unit or cell is None):
-                    readings.append(_reading(wanted[0], cell, unit))
+                stated = unit or split_unit(word)[1] or ""
+                if wanted and (stated or cell is None):
+                    readings.append(_reading(wanted[0], cell, stated))
                 elif wanted:  # the word stays, since it may ask a question: "Male"
-                    stated = split_unit(word)[1] or ""
-                    readings.append(Reading(name, meant, header, cell, stated, is_condition=wanted[0].is_condition))
+                    readings.append(Reading(name, meant, header, cell, is_condition=wanted[0].is_condition))
                 elif concept:
                     readings.append(Reading(name, concept, header, cell, unit, is_wanted=False))
                 else:

@@ -219,7 +219,9 @@ def _cells(tests: Tests, when: datetime) -> tuple[dict[str, Cell], list[Doubt]]:
             found = [doubt for doubt in found if doubt.refuses and chosen.test in OF_THE_LESION]
         bears_on_risk = chosen.is_feature or chosen.test == "lobe"  # `upper_lobe` follows from it
         doubts += [doubt._replace(refuses=doubt.refuses and bears_on_risk) for doubt in found]
-        if chosen.is_wanted or choosing.agree(latest):
+        if choosing.are_columns(latest):
+            cells |= {reading.column: reading.cell for reading in latest}
+        elif chosen.is_wanted or choosing.agree(latest):
             cells[chosen.column] = chosen.cell
     return cells, doubts
 

@@ -2,7 +2,10 @@ import io
 import json
 import math
 
+import pytest
+
 from nodulekit import Scorer
+from tests.embedding.patients import RISK
 
 LOINC, SNOMED, UCUM = "http://loinc.org", "http://snomed.info/sct", "http://unitsofmeasure.org"
 
@@ -52,6 +55,8 @@ NODULE = [
     observation("Spiculation", False),
 ]
 DIAMETER = observation("33728-7", 1.25, "cm")
+RECORD = [patient(), *HISTORY, *NODULE]
+HER_RISK = pytest.approx(RISK, abs=1e-12)
 
 
 def small(**elements):

@@ -7,12 +7,11 @@ import pytest
 from nodulekit import Scorer
 from nodulekit.schema import CardFeature
 from nodulekit_fhir.reading import read_bundle
-from tests.embedding.patients import RISK
 from tests.plugins.fhir.helpers import (
     DIAMETER,
-    HISTORY,
+    HER_RISK,
     LOINC,
-    NODULE,
+    RECORD,
     SNOMED,
     brock,
     bundle,
@@ -22,8 +21,6 @@ from tests.plugins.fhir.helpers import (
     without_value,
 )
 
-RECORD = [patient(), *HISTORY, *NODULE]
-HER_RISK = pytest.approx(RISK, abs=1e-12)
 ABSENT = {"dataAbsentReason": {"coding": [{"code": "error"}]}}
 _LOG_ODDS = -6.8272 + 0.0391 * 67 + 0.1274 * 12.5
 NEVER, SMOKER = (pytest.approx(1 / (1 + exp(-_LOG_ODDS - term)), abs=1e-12) for term in (0, 0.7917))

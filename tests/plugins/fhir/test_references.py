@@ -3,11 +3,12 @@
 import pytest
 
 from nodulekit import InputError, Scorer
-from tests.embedding.patients import RISK
 from tests.plugins.fhir.helpers import (
     DIAMETER,
+    HER_RISK,
     HISTORY,
     NODULE,
+    RECORD,
     SNOMED,
     brock,
     bundle,
@@ -16,8 +17,6 @@ from tests.plugins.fhir.helpers import (
     small,
 )
 
-RECORD = [patient(), *HISTORY, *NODULE]
-HER_RISK = pytest.approx(RISK, abs=1e-12)
 LATER = {"effectiveDateTime": "2025-09-01"}
 BREAST = {"coding": [{"system": SNOMED, "code": "80248007"}]}
 HER = {"reference": "Patient/p1"}

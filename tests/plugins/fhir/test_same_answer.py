@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodulekit import Scorer
+from tests.embedding.patients import sample as brock_sample
 from tests.plugins.fhir.helpers import bundle_of
 
 ready_made = cache(Scorer)
@@ -43,3 +44,11 @@ def test_a_bundle_scores_as_its_sample_does(name, data):
     [plain], [bundled] = scorer.score([sample]), scorer.score([bundle_of(sample, scorer.card)])
     assert (bundled.sample_id, bundled.band, bundled.status) == (plain.sample_id, plain.band, plain.status)
     assert bundled.risk == pytest.approx(plain.risk, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    "more", [{"Diameter (cm)": 1.25}, {"Diameter (cm)": 3}, {"Male": 1}, {"Lobe": "RLL"}, {"Smoker": 0}, {"shoe": 9}]
+)
+def test_so_does_one_with_columns_in_other_spellings(more):
+    scorer, sample = ready_made("brock"), brock_sample(**more)
+    assert list(scorer.score([bundle_of(sample, scorer.card)])) == list(scorer.score([sample]))
