@@ -103,6 +103,7 @@ def read_choice(table: Table, name: str, header: Header, for_formula: bool) -> t
             why = f"{table.source}, column {name!r}: 0 and 1 were taken for no and yes, though it also holds a 2"
             doubts |= dict.fromkeys(rows_with([key in ("0", "1") for key in keys]), why)
         mend = f"the column holds the unknown code {listed(other_codes)}, so {mend}" if other_codes else mend
+        mend += "; leave the cell empty if it is not known"
         for row in rows_with([key in strange for key in keys]):
             faults[row] = f"{table.where(row, name)}: {texts[codes[row]]!r} is not a known {choice.name} value; {mend}"
         strange, note = {}, None

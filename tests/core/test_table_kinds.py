@@ -53,6 +53,14 @@ def test_a_label_that_contradicts_its_variables_name_is_refused(tmp_path):
         read_table(tmp_path / "t.xpt")
 
 
+def test_missing_codes_of_text_and_an_empty_variable(tmp_path):
+    frame = pd.DataFrame({"id": ["a", "b"], "lobe": ["X", "U"], "x": [np.nan, np.nan]})
+    labels = {"lobe": {"U": "upper", "L": "lower"}}
+    pyreadstat.write_sav(frame, tmp_path / "t.sav", missing_ranges={"lobe": ["X"]}, variable_value_labels=labels)
+    table = read_table(tmp_path / "t.sav")
+    assert (table.text("lobe"), table.text("x")) == (["", "upper"], ["", ""])
+
+
 def test_statas_short_floats_keep_their_digits(tmp_path):
     pd.DataFrame({"id": ["a"], "x": np.float32([1.1])}).to_stata(tmp_path / "t.dta", write_index=False)
     assert read_features(read_table(tmp_path / "t.dta")).matrix.tolist() == [[1.1]]

@@ -66,6 +66,11 @@ def test_percentages_and_errors_are_read_as_shown(kind, tmp_path):
     assert [(finding.sample_id, finding.refuses) for finding in features.findings] == [("b", True)]
 
 
+def test_an_error_among_a_few_whole_numbers_is_no_category(tmp_path):
+    features = read_features(read_table(write(tmp_path, "xlsx", [["id", "count"], ["a", 1], ["b", ERROR]])))
+    assert [(finding.sample_id, finding.refuses) for finding in features.findings] == [("b", True)]
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_unit_in_a_number_format_is_used(kind, tmp_path):
     rows = [["sample_id", "size_mm"], ["a", (3.0, '0.0" cm"')], ["b", 8]]

@@ -13,7 +13,7 @@ from nodulekit.schema.features import Feature, Features, Floats
 from nodulekit.schema.findings import Finding
 from nodulekit.schema.wanted import wanted_columns
 from nodulekit.tables.names import YES_NO, name_key, text_key
-from nodulekit.tables.numbers import MISSING, Numbers, looks_numeric
+from nodulekit.tables.numbers import MISSING, UNCOMPUTED, Numbers, looks_numeric
 from nodulekit.tables.table import ID_COLUMNS, PATIENT_COLUMNS, Table
 from nodulekit.tables.unit_columns import without_unit_columns
 from nodulekit.tables.units import split_unit
@@ -23,6 +23,7 @@ MAX_NUMBERED_LEVELS = 12
 """A text column such as Lung-RADS (2, 3, 4A) has no more whole-number levels than this."""
 _MOST_STAND_IN_WORDS = 3
 
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]$|Err:\d+$|" + re.escape(UNCOMPUTED))
 _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{4})([ t]\d\d?:.*)?", re.I)
 
 
@@ -74,10 +75,11 @@ def read_features(table: Table, options: object = None) -> Features:
             Finding(ids[row], f"{table.where(row, name)}: {why}", name, True, "unreadable-cell")
             for row, why in numbers.unread.items()
         ]
-        findings += [
-            Finding(ids[row], f"{name} is beyond a limit that is not stated", name, code="unstated-limit")
-            for row in np.flatnonzero((numbers.censoring != 0) & np.isnan(numbers.values))
-        ]
+        if numbers.censoring.any():
+            findings += [
+                Finding(ids[row], f"{name} is beyond a limit that is not stated", name, code="unstated-limit")
+                for row in np.flatnonzero((numbers.censoring != 0) & np.isnan(numbers.values))
+            ]
     notes = [f"{table.source}: dates are not predictors; left out {listed(dates)}"] if dates else []
     by_patient = name_key(id_column) in map(name_key, PATIENT_COLUMNS)
     features = Features(
@@ -124,7 +126,9 @@ def _cells_by_id(table: Table, ids: Sequence[str], *names: str) -> dict[str, str
 def _is_numeric(name: str, numbers: Numbers, texts: Sequence[str], counts: Sequence[int] | np.ndarray) -> bool:
     """Whether a column that is not all numbers is numbers with gaps and typing errors, rather than categories."""
     numeric = {text: count for text, count in zip(texts, counts, strict=True) if looks_numeric(text)}
-    words = [c for text, c in zip(texts, counts, strict=True) if text not in numeric and text_key(text) not in MISSING]
+    others = [text for text in texts if text not in numeric and text_key(text) not in MISSING]
+    count_of = dict(zip(texts, counts, strict=True))
+    words = [count_of[text] for text in others if not _SHEET_ERROR.match(text)]  # an error is never a level
     if not words or (not numbers.unread and numbers.censoring.any()):
         return True
     if sum(words) <= 2 and sum(numeric.values()) >= 50 * sum(words):  # a slip, too rare to be a level

@@ -31,6 +31,8 @@ NO_NUMBER = MISSING | {
     *("unk", "nask", "asku", "navu"),  # REDCap's codes for missing data
 }
 """Missing in a column of numbers."""
+UNCOMPUTED = "=(a formula that was never computed)"
+"""Stands for a workbook's cell that has a formula and no value."""
 
 _NUMBER = re.compile(r"([<>≤≥]=?)?\s*([+-]?(?:\d(?:[\d.,' ]*[\d.,])?|[.,]\d+|inf(?:inity)?))(e[+-]?\d+)?\s*(.*)", re.I)
 _POWER_IN_UNIT = re.compile(r"(?<=\d)\s+(?=10[*^e]*[1-9]\d?/)", re.I)

@@ -13,6 +13,7 @@ from nodulekit.errors import InputError
 from nodulekit.schema.features import Ints
 from nodulekit.tables.layout import (
     HEADER_SEARCH_ROWS,
+    MAX_CELLS,
     Grid,
     above_header,
     build_table,
@@ -38,7 +39,8 @@ def parse_table(text: str, source: str, header_has: Sequence[str] = ID_COLUMNS, 
     widths = _Widths.of(header, below)
     header = (header + [""] * widths.usual)[: widths.usual]
     content = text.rstrip("\r\n").encode(errors="replace") + b"\n\n"
-    require_size(source, max(text.count("\n"), text.count("\r") if "\r" in text else 0), len(header))
+    may_be_too_large = len(text) * len(header) > MAX_CELLS  # counting lines takes a tenth of the whole time
+    require_size(source, max(text.count("\n"), text.count("\r")) if may_be_too_large else 0, len(header))
     ragged: dict[int, list[str]] = {}
 
     def set_aside(row: Any) -> str:

@@ -62,7 +62,8 @@ def _catalog_labels(path: Path, about: Any) -> dict[str, Mapping[Any, str]]:
 
 
 def _column(name: str, values: list[Any], about: Any, labels: Mapping[Any, str]) -> pa.Array:
-    cells = pa.array(values, from_pandas=True)
+    first = next((value for value in values if value is not None), None)
+    cells = pa.array(values, pa.float64() if isinstance(first, float) else None)  # inferring a type is slow
     if pa.types.is_floating(cells.type):
         if about.readstat_variable_types[name] == "float":  # 1.1 in four bytes is 1.100000024 in eight
             cells = cells.cast(pa.float32()).cast(pa.string()).cast(pa.float64())

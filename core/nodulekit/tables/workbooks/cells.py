@@ -13,7 +13,6 @@ from nodulekit.tables.table import clean
 from nodulekit.tables.units import states_unit
 
 MAX_SHEET_CELLS = 50_000_000
-UNCOMPUTED = "=(a formula that was never computed)"
 _SMALL_SHEET_CELLS = 2_000_000
 _MOST_CELLS_PER_FILLED = 100
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")

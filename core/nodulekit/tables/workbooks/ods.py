@@ -11,10 +11,10 @@ from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile
 
 from nodulekit.tables.layout import Grid
+from nodulekit.tables.numbers import UNCOMPUTED
 from nodulekit.tables.table import clean
 from nodulekit.tables.workbooks.cells import (
     PERCENTAGE,
-    UNCOMPUTED,
     Extent,
     NumberFormat,
     cell_text,

@@ -12,9 +12,9 @@ from xml.parsers import expat
 from zipfile import ZipFile
 
 from nodulekit.tables.layout import Grid
+from nodulekit.tables.numbers import UNCOMPUTED
 from nodulekit.tables.workbooks.cells import (
     PERCENTAGE,
-    UNCOMPUTED,
     Extent,
     NumberFormat,
     cell_text,
