@@ -20,7 +20,7 @@ _SET_SCALE = "or set `scale` to percent or m-value"
 
 def place_of(name: str) -> tuple[str, int] | None:
     """The contig and 1-based position in a name such as `chr3:119527857`."""
-    site = _SITE.fullmatch(name)
+    site = None if name.isalnum() else _SITE.fullmatch(name)
     return (contig_name(site[1] or site[3]), int(site[2] or site[4])) if site else None
 
 
@@ -29,7 +29,7 @@ def beta_feature(name: str) -> Feature:
         contig, position = place
         annotations = {"contig": contig, "position": position}
         return Feature(name=name, minimum=0, maximum=1, concept=f"{contig}:{position}", annotations=annotations)
-    return Feature(name=name, minimum=0, maximum=1)
+    return Feature(name=name, minimum=0, maximum=1, annotations={})  # copying the default is slow for a whole array
 
 
 def depth_feature(site: Feature) -> Feature:
@@ -57,18 +57,18 @@ def as_betas(features: Features, columns: Sequence[Feature | None], scale: str |
     A cell outside 0 to 1 becomes missing, and refuses its sample. No other sample's value changes for it.
     """
     is_beta = np.array([column is not None for column in columns], bool)
-    values = features.matrix.copy()
+    values = features.matrix
     if scale == "percent":
-        values[:, is_beta] /= 100
+        values = np.where(is_beta, values / 100, values)
     if scale == "m-value":
-        values[:, is_beta] = (1 + np.tanh(values[:, is_beta] * np.log(2) / 2)) / 2  # 2^M / (1 + 2^M)
+        values = np.where(is_beta, (1 + np.tanh(values * np.log(2) / 2)) / 2, values)  # 2^M / (1 + 2^M)
     is_wrong = ((values < 0) | (values > 1)) & is_beta
     merged = tuple(beta or own for beta, own in zip(columns, features.columns, strict=True))
     renamed = {own.name: new.name for own, new in zip(features.columns, merged, strict=True) if own.name != new.name}
     findings = [found._replace(feature=renamed.get(found.feature or "", found.feature)) for found in features.findings]
     if is_wrong.any():
         findings += _range_findings(replace(features, columns=merged), is_wrong, source)
-    values[is_wrong] = np.nan
+        values = np.where(is_wrong, np.nan, values)
     return replace(features, columns=merged, values=values, findings=findings)
 
 

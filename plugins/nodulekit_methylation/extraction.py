@@ -6,6 +6,7 @@ from pathlib import Path
 from nodulekit import Features, InputError
 from nodulekit.errors import listed
 from nodulekit.tables import is_table
+from nodulekit_methylation.formats.arrays import named_layout
 from nodulekit_methylation.formats.layouts import layout_of
 from nodulekit_methylation.formats.matrix import read_table_file
 from nodulekit_methylation.genome.columns import read_columns
@@ -21,8 +22,10 @@ def extract(files: Sequence[Path], options: MethylationOptions) -> Features:
             f"{listed(files)}: a sample needs exactly one methylation file, apart from its index. "
             "Narrow the source, or join lanes with `samtools merge`"
         )
-    if is_table(data[0]) and not _holds_sites(data[0]):
-        return read_table_file(data[0], options)
+    if is_table(data[0]):
+        layout = named_layout(data[0])
+        if layout or not _holds_sites(data[0]):
+            return read_table_file(data[0], layout, options)
     from nodulekit_methylation.features import sample_features
 
     return sample_features(data[0], options)

@@ -5,6 +5,7 @@
 Inputs are made once, under .peers/methylation.
 """
 
+import gc
 import resource
 import sys
 import tempfile
@@ -140,6 +141,7 @@ def array_tables(rng):
 
 
 def bench_arrays():
+    gc.set_threshold(50_000)  # as the command does
     for job, header, columns in array_tables(np.random.default_rng(0)):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "betas.txt")

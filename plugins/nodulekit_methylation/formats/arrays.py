@@ -68,11 +68,15 @@ _PROBE_ROW = re.compile(rf'(?im)^"?(?:{BETA_NAME.pattern})"?(?P<separator>[\t,;]
 _OPENING_ROWS = 20
 
 
-def read_array(path: Path, options: MethylationOptions) -> Features | None:
-    """None unless a header, or probes in its first column, show that the file is such a matrix."""
+def named_layout(path: Path) -> MatrixLayout | None:
+    """The layout that a file's header shows, if any."""
+    return None if path.suffix.lower() == ".parquet" else find_matrix_layout(path, _NAMED)
+
+
+def read_array(path: Path, layout: MatrixLayout | None, options: MethylationOptions) -> Features | None:
+    """None unless its `named_layout`, or probes in its first column, show that the file is such a matrix."""
     if path.suffix.lower() == ".parquet":
         return None
-    layout = find_matrix_layout(path, _NAMED)
     if path.suffix.lower() in WORKBOOKS:
         return array_features(read_matrix(path, layout), options) if layout else None
     text = _table_alone(read_text(path))
@@ -137,8 +141,9 @@ def array_features(matrix: Matrix, options: MethylationOptions) -> Features:
         if ((p_values < 0) | (p_values > 1)).any():
             raise InputError(f"{matrix.source}: has detection p-values outside 0 to 1; check that no column is shifted")
         limit = MAX_DETECTION_P if options.max_detection_p is None else options.max_detection_p
-        values = np.where(p_values <= limit, values, np.nan)
-        failed = (p_values > limit) | (np.isnan(p_values) & ~np.isnan(matrix.values))
+        detected = p_values <= limit
+        failed = (p_values > limit) | ~(detected | np.isnan(values))
+        values = np.where(detected, values, np.nan)
         findings += _detection_findings(matrix.sample_ids, failed.mean(axis=1), limit)
     columns = tuple(map(beta_feature, matrix.feature_ids))
     findings += [
@@ -151,7 +156,7 @@ def array_features(matrix: Matrix, options: MethylationOptions) -> Features:
 
 def _companion(matrix: Matrix, key: str) -> Floats:
     """Every sample that has values needs one, or a failed probe would pass unseen."""
-    values = matrix.companions.get(key, np.full_like(matrix.values, np.nan))
+    values = matrix.companions[key] if key in matrix.companions else np.full_like(matrix.values, np.nan)
     lacking = np.isnan(values).all(axis=1) & ~np.isnan(matrix.values).all(axis=1)
     if lacking.any():
         header = {"detection": "Detection Pval", "unmethylated": "Unmethylated Signal"}[key]

@@ -15,7 +15,6 @@ from nodulekit_methylation.formats.rows import Rows, is_reverse
 from nodulekit_methylation.genome.columns import Columns
 
 _CALL_CONTEXTS = {"z": "CpG", "x": "CHG", "h": "CHH", "u": "non-CpG"}
-_FEATURE_COLUMNS = ("Hugo_Symbol", "Entrez_Gene_Id", "ENTITY_STABLE_ID", "TargetID", "ID_REF")
 
 
 def read_rows(columns: Columns, scale: str | None) -> Rows:
@@ -41,7 +40,7 @@ def layout_of(columns: Columns) -> str | None:
         return "methylkit"
     if columns.named("N") and columns.named("X") and columns.named("pos"):
         return "dss"
-    if columns.named(*ID_COLUMNS, *_FEATURE_COLUMNS) or BETA_NAME.fullmatch(columns.first(1)):
+    if columns.named(*ID_COLUMNS) or BETA_NAME.fullmatch(columns.first(1)):
         return None
     if columns.width >= 5 and columns.first(2) in ("+", "-") and columns.first(5).lower() in _CALL_CONTEXTS:
         return "calls"

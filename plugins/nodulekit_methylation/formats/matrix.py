@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from nodulekit import Feature, Features, InputError, wanted_columns
-from nodulekit.tables import Table, parse_matrix, read_features, read_table, write_csv
+from nodulekit.tables import MatrixLayout, Table, parse_matrix, read_features, read_table, write_csv
 from nodulekit.vocabulary import name_key, split_unit
 from nodulekit_methylation.betas import BETA_NAME, as_betas, beta_feature, depth_feature, region_columns, share
 from nodulekit_methylation.formats.arrays import CBIOPORTAL, PROBES, array_features, read_array
@@ -19,8 +19,8 @@ from nodulekit_methylation.panel import Panel, contig_name
 _CONTIG, _POSITION = "chr(?:om(?:osome)?)?|contig|seqnames", "pos(?:ition)?"
 
 
-def read_table_file(path: Path, options: MethylationOptions) -> Features:
-    features = read_array(path, options)
+def read_table_file(path: Path, layout: MatrixLayout | None, options: MethylationOptions) -> Features:
+    features = read_array(path, layout, options)
     return read_betas(read_table(path), options) if features is None else _for_panel(features, options, str(path))
 
 
