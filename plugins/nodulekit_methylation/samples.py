@@ -20,8 +20,14 @@ from nodulekit_methylation.panel import Panel
 
 _alignments, _called_panel = read_once(read_alignments), read_once(called_panel)
 _ALIGNMENTS = (".bam", ".sam", ".cram")
+_UNREAD = {
+    ".idat": "is an array's raw scan; export betas and detection p-values with GenomeStudio, minfi or SeSAMe",
+    ".beta": "is wgbs_tools' binary table; give the sample's pat file",
+    **dict.fromkeys((".bw", ".bigwig"), "is a bigWig track; convert it with bigWigToBedGraph, and set `scale`"),
+    **dict.fromkeys((".fastq", ".fq", ".pod5", ".fast5"), "holds reads that are not aligned; give the aligned BAM"),
+}
 _TOOL_ENDINGS = re.compile(r"(?<=.)(\.bismark|[._](CpG_report|CX_report|myCpG|CpG|merged_CpG_evidence))+$", re.I)
-_TOOL_BEGINNING = re.compile(r"^CpG_context_(?=.)")
+_TOOL_BEGINNING = re.compile(r"^CpG_context_(?=[^.]+$)")
 
 
 class Reading(NamedTuple):
@@ -34,13 +40,15 @@ class Reading(NamedTuple):
 
 
 def sample_name(path: Path) -> str:
-    return _TOOL_BEGINNING.sub("", _TOOL_ENDINGS.sub("", stem(path)))
+    return _TOOL_ENDINGS.sub("", _TOOL_BEGINNING.sub("", stem(path)))
 
 
 def read_sample(path: Path, options: MethylationOptions) -> Reading:
     if not path.is_file():
         raise InputError(f"{path}: no such file; check the path")
     kind, quality, cpg_numbers = Path(path.name.lower().removesuffix(".gz")).suffix, None, None
+    if kind in _UNREAD:
+        raise InputError(f"{path}: {_UNREAD[kind]}")
     if kind not in (*_ALIGNMENTS, ".pat", ".mhap"):
         whole_genome = options.features in ("sites", "depth") and not (options.regions or options.panel)
         panel = None if whole_genome else options.load_panel()

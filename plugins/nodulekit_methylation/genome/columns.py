@@ -133,4 +133,6 @@ def _first_row(text: str, path: Path) -> tuple[list[str], re.Match[str], str]:
 
 
 def _cells(line: str, separator: str) -> list[str]:
+    if separator == "," and '"' in line:  # a BED file's colour has commas of its own
+        line = re.sub(r'"[^"]*"', lambda quoted: quoted[0].replace(",", " "), line)
     return [cell.strip("\" '") for cell in line.split(None if separator == " " else separator)]

@@ -90,6 +90,7 @@ def test_levels_alone_need_their_scale(tmp_path, panel):
         ("a.cov", "chr1\t46\t46\t50\t1\t1\n", {"features": "comethylation"}, "single molecules"),
         ("a.txt", "chr\tpos\tN\tX\nchr1\t46\t3\t8\n", {}, "exceeds N"),
         ("a.bed", "chr1\t46\t400\n", {}, "no known layout"),
+        ("a_Grn.idat", "IDAT\0\3", {}, "raw scan"),
         ("a.pat", "chr1\t1\tCXT\t1\n", {}, "not a pattern"),
         ("a.pat", "chr1\t4\tCCT\t1\n", {}, "whole genome"),
         ("a.mhap", "chr1\t47\t62\t101\t1\t+\n", {}, "genome build"),

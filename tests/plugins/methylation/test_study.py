@@ -109,3 +109,33 @@ def test_a_scorer_on_a_matrix_and_a_panel_takes_the_matrix_alone(tmp_path):
     means = pd.DataFrame({"sample_id": ids, "A": betas[:2].mean(), "B": betas.iloc[2]})
     np.testing.assert_allclose(scorer.score(tmp_path / "methylation.csv").risk, scorer.score(means).risk)
     assert str(tmp_path).encode() not in scorer.content
+
+
+def test_a_thin_sample_is_flagged_from_its_file_and_from_its_csv(tmp_path):
+    y, rng = np.arange(40) % 2, np.random.default_rng(0)
+    (tmp_path / "panel.bed").write_text("chr1\t0\t20\tA\nchr1\t20\t40\tB\n")
+
+    def write(path, depth, level):
+        counts = {position: rng.binomial(depth, level) for position in (5, 9, 30)}
+        path.write_text("chr\tpos\tN\tX\n" + "".join(f"chr1\t{at}\t{depth}\t{n}\n" for at, n in counts.items()))
+
+    for n, label in enumerate(y):
+        write(tmp_path / f"P{n}.dss", rng.integers(500, 900), 0.2 + 0.1 * label)
+    pd.DataFrame({"sample_id": [f"P{n}" for n in range(40)], "label": y}).to_csv(tmp_path / "samples.csv", index=False)
+    study = '[modalities.methylation]\nsource = "{sample_id}.dss"\n'
+    (tmp_path / "study.toml").write_text(study + 'options.regions = "panel.bed"\nmodel = ["impute", "svm"]')
+    scorer = nodulekit.train(tmp_path, validate=False, jobs=1).scorer
+    (new := tmp_path / "new").mkdir()
+    (new / "samples.csv").write_text("sample_id\nthin\ndeep\n")
+    (new / "study.toml").write_text(study)
+    write(new / "thin.dss", 100, 0.22)
+    write(new / "deep.dss", 9000, 0.22)
+    raw = scorer.score(new).to_frame().set_index("sample_id")
+    assert raw["status"].to_dict() == {"thin": "flagged", "deep": "ok"}
+    assert "depth" in raw["reason"]["thin"]
+    extracted = nodulekit.extract("methylation", sorted(new.glob("*.dss")), {"regions": tmp_path / "panel.bed"})
+    nodulekit.write_features(extracted, tmp_path / "extracted.csv")
+    saved = scorer.score(tmp_path / "extracted.csv").to_frame().set_index("sample_id").loc[raw.index]
+    pd.testing.assert_frame_equal(saved[["risk", "status"]], raw[["risk", "status"]])
+    (tmp_path / "percent.csv").write_text("sample_id,A,B\nalone,22,21\n")
+    assert list(scorer.score(tmp_path / "percent.csv").status) == ["refused"]
