@@ -1,5 +1,6 @@
 """The risks of scikit-learn's naive Bayes, QDA and neural network, as nodes of the graph."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from spox import Var
 
 from nodulekit.export import const, linear, op, row_sums
 
-_ACTIVATIONS = {
+_ACTIVATIONS: dict[str, Callable[[Var], Var]] = {
     "identity": op.identity,
     "logistic": op.sigmoid,
     "tanh": op.tanh,
