@@ -63,7 +63,10 @@ class Fields:
 
     def __init__(self, whole: Spans | pa.Array, separator: str) -> None:
         self._whole = whole = whole if isinstance(whole, Spans) else Spans.of(whole)
-        self._cuts = np.append(np.flatnonzero(whole.data == ord(separator)), len(whole.data))
+        is_cut = np.empty(len(whole.data) + 1, np.bool_)
+        np.equal(whole.data, ord(separator), out=is_cut[:-1])
+        is_cut[-1] = True  # the end of the data closes the last part
+        self._cuts = np.flatnonzero(is_cut)
         self._first_cut = np.searchsorted(self._cuts, whole.starts)
         self.sizes = np.searchsorted(self._cuts, whole.ends) - self._first_cut + 1
         self.starts = np.cumsum(self.sizes) - self.sizes

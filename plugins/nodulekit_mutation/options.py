@@ -19,3 +19,7 @@ class MutationOptions(GeneOptions, SiteOptions, ColumnOptions):
     min_alt_reads: Annotated[int, Field(ge=1)] = 1
     literal: bool = False
     """Leave truncated tumour suppressors in level 3, unless they are hotspots."""
+
+    def files_that_matter(self) -> list[str]:
+        """None: a card holds every list or its digest, even one that happens to equal the built-in list."""
+        return []

@@ -104,7 +104,7 @@ def read_samples(table: Table, name: str) -> list[str]:
 
 def read_specimen_names(table: Table) -> list[str]:
     """What a table of one sample calls its tumour and its normal."""
-    tumours, normals = (set(text(table, name)) for name in ("Tumor_Sample_Barcode", "Matched_Norm_Sample_Barcode"))
+    tumours, normals = set(text(table, *_SAMPLES)), set(text(table, "Matched_Norm_Sample_Barcode"))
     if len(tumours) > 1:
         return []
     names = [*tumours, *sorted(normals)]

@@ -153,8 +153,9 @@ def _vardict_case(file: _File) -> str | None:
 
 def _evidence(file: _File, block: dict[str, Spans], info: Fields, columns: Columns, alleles: Alleles) -> dict[str, Any]:
     """Each allele's read counts, filter and somatic status."""
+    formats = block["FORMAT"].text() if columns.tumour else None
     tumour, normal = (
-        SampleValues(block["FORMAT"].text(), block[name].text(), alleles.record) if name else None
+        SampleValues(formats, block[name].text(), alleles.record) if name else None
         for name in (columns.tumour, columns.normal)
     )
     sources: list[Values] = [tumour] if tumour else []
