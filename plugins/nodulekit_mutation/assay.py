@@ -21,7 +21,9 @@ LEAST_DEPTH_OF_A_NEGATIVE = 50
 """The same for a variant in 4% of them, which is a great deal for plasma."""
 
 _ABOUT_DEPTH = re.compile(r"depth|cover(age|ed)|(low|min).?(dp|cov)|(?<![a-z])dp(?![a-z])|^d\d+$|no.?call", re.I)
-_NOT_THE_SITES_DEPTH = re.compile(r"allel|\balt|\bvar|high|\bmax|greater|exceed", re.I)
+_NOT_THE_SITES_DEPTH = re.compile(
+    r"allel|\balt|var(iant)?.?(depth|dp|cov|read|support)|high(?!.qual)|\bmax|greater|exceed", re.I
+)
 _ONE_SIDED_RATIO = 10
 _READS_IF_CALLED, _READS_IF_REJECTED = 3, 10
 """The reads that show a variant on one side only. Noise that a caller has rejected falls on both sides alike."""

@@ -13,7 +13,14 @@ from nodulekit.errors import listed
 from nodulekit.tables import ID_COLUMNS, is_table, read_table
 from nodulekit_mutation.assay import DEPTH
 from nodulekit_mutation.calls import Calls
-from nodulekit_mutation.formats import calls_from_table, holds_variants, read_any_table, read_files
+from nodulekit_mutation.formats import (
+    calls_from_table,
+    holds_variants,
+    no_table_of_variants,
+    read_any_table,
+    read_files,
+)
+from nodulekit_mutation.formats.maf import names_variants
 from nodulekit_mutation.graded import grade_files
 from nodulekit_mutation.levels import LEVELS
 from nodulekit_mutation.options import MutationOptions
@@ -24,9 +31,14 @@ def extract(files: Sequence[Path], options: MutationOptions) -> Features:
     """One cohort's table, or the files of one sample."""
     if len(files) == 1 and is_table(files[0]):
         table = read_any_table(files[0])
-        if not holds_variants(table):
+        if holds_variants(table):
+            return summarise([calls_from_table(table, files[0], options)], options)
+        try:
             return read_ready_made(table)
-        return summarise([calls_from_table(table, files[0], options)], options)
+        except InputError:
+            if names_variants(table):  # its ids repeat or are absent, but mending those would not help
+                raise no_table_of_variants(files[0]) from None
+            raise
     return summarise(read_files(files, options), options)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.lib.stride_tricks import sliding_window_view
 
 
 def distinct(column: Any) -> tuple[Any, list[str]]:
@@ -70,6 +71,7 @@ class Fields:
         self._first_cut = np.searchsorted(self._cuts, whole.starts)
         self.sizes = np.searchsorted(self._cuts, whole.ends) - self._first_cut + 1
         self.starts = np.cumsum(self.sizes) - self.sizes
+        self._keyed: dict[str, tuple[Any, Spans]] = {}
 
     @cached_property
     def rows(self) -> Any:
@@ -102,12 +104,21 @@ class Fields:
 
     def values_of(self, key: str) -> tuple[Any, Spans]:
         """What follows every `key=`, and the row of each."""
+        if key not in self._keyed:
+            self._keyed[key] = self._find(key)
+        return self._keyed[key]
+
+    def _find(self, key: str) -> tuple[Any, Spans]:
         (data, starts, ends), prefix = self.parts, f"{key}=".encode()
         found = np.flatnonzero(self._initials == prefix[0])
         found = found[ends[found] - starts[found] >= len(prefix)]
-        for at, letter in enumerate(prefix):
-            found = found[data[starts[found] + at] == letter]
+        if len(found):
+            from_each_byte = sliding_window_view(data, len(prefix)).view(f"V{len(prefix)}")[:, 0]
+            found = found[from_each_byte[starts[found]].view(f"S{len(prefix)}") == prefix]
         return self.rows[found], Spans(data, starts[found] + len(prefix), ends[found])
+
+    def has(self, key: str) -> bool:
+        return bool(len(self.values_of(key)[0]))
 
     def value_of(self, key: str) -> Spans:
         """What follows `key=` in each row; empty if it has no such part."""

@@ -29,7 +29,7 @@ _EXON_EVENTS = (
     ExonEvent("MET", re.compile(r"MET ?ex(on)? ?14", re.I), "splice", "X1010_splice"),
 )
 _CODING = re.compile(r"c\.[\w*+>-]+")
-_BETWEEN_CHANGES = re.compile(r"[\s;,+&/()\[\]\N{FULLWIDTH SEMICOLON}\N{FULLWIDTH COMMA}\N{IDEOGRAPHIC COMMA}]+")
+_BETWEEN_CHANGES = re.compile(r"[\s;,+&/()\[\]\N{IDEOGRAPHIC COMMA}]+")
 _PROTEIN_CHANGE = re.compile(r"[A-Z*]\d+(?:[A-Z*=?]|(?:[_-][A-Z]?\d+)?[A-Z]?(?:fs|del|ins|dup|ext|_splice|>).*)")
 _ONE_WORD = re.compile(r"(?:p\.)?[\w*=?]*")
 

@@ -19,6 +19,7 @@ SOURCES = {
     "Strelka2, SnpEff": ("strelka2_snpeff.vcf.gz", "big.vcf"),
     "VarDict, SnpEff": ("vardict_snpeff.vcf.gz", "big.vcf"),
     "Merged callers, VEP with every field": ("hcc1395_vep_sift_polyphen.vcf.gz", "big.vcf"),
+    "LoFreq, ANNOVAR": (None, "big.vcf"),
 }
 BARE_READ = "import sys, cyvcf2; sum(1 for _ in cyvcf2.VCF(sys.argv[1]))"
 
@@ -34,12 +35,29 @@ def enlarge(source, target):
             stream.write(b"%s\t%d\t%s" % (chrom, 10 * number, rest))
 
 
+def lofreq_with_annovar(folder):
+    """ANNOVAR's real rows, as the VCF that it would have made of LoFreq's calls."""
+    header, *rows = (reference_data() / "data/mutation/refgene.hg19_multianno.txt").read_text().splitlines()
+    keys = header.split("\t")[5:10]
+    lines = [
+        "##fileformat=VCFv4.2",
+        *(f'##INFO=<ID={key},Number=.,Type=String,Description="">' for key in ("DP", "DP4", *keys)),
+        "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO",
+    ]
+    for cells in (row.replace(";", "\\x3b").replace("=", "\\x3d").replace(" ", "_").split("\t") for row in rows):
+        info = ";".join(f"{key}={cell}" for key, cell in zip(keys, cells[5:10], strict=True))
+        lines.append(f"{cells[0]}\t{cells[1]}\t.\tC\tT\t90\tPASS\tDP=2000;DP4=980,980,20,20;{info}")
+    path = Path(folder, "lofreq.vcf")
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
 def main():
     cyvcf2.cyvcf2.set_htslib_log_level(0)
     for title, (source, name) in SOURCES.items():
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, name)
-            enlarge(reference_data() / "data/mutation" / source, path)
+            enlarge(reference_data() / "data/mutation" / source if source else lofreq_with_annovar(folder), path)
             ours = cpu_time(lambda path=path: extract([path], MutationOptions()))
             theirs = cpu_time(lambda path=path: sum(1 for _ in cyvcf2.VCF(str(path))))
             show(f"{title} ({path.stat().st_size >> 20} MiB)", ours, "cyvcf2", theirs, "0.5")

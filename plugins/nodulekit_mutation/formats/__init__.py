@@ -43,7 +43,11 @@ def calls_from_table(table: Table, path: Path, options: ColumnOptions, name: str
         return annovar.read_annovar(table, name or stem(path), options)
     if maf.is_maf(table):
         return maf.read_maf(table, name or stem(path))
-    raise InputError(
+    raise no_table_of_variants(path)
+
+
+def no_table_of_variants(path: Path) -> InputError:
+    return InputError(
         f"{path}: is no VCF, MAF or ANNOVAR file; a table of variants needs a column of genes "
         "and one of consequences or protein changes"
     )

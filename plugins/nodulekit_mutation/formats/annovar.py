@@ -36,6 +36,8 @@ def read_annovar(table: Table, name: str, options: ColumnOptions) -> Calls:
     for field in ("Func", "Gene", "AAChange"):
         table.require(f"{field}.{model}")
     samples, sites = read_samples(table, name), read_positions(table, required=True)
+    for row in np.flatnonzero(sites["pos"] == 0)[:1]:
+        raise InputError(f"{table.where(row)}: has no position, so it is none of ANNOVAR's rows; remove it")
     return Calls(
         table.source,
         list(dict.fromkeys(samples)) or [name],

@@ -14,7 +14,7 @@ from nodulekit_mutation.predictors import POLYPHEN_FIELDS, SIFT_FIELDS, first_pr
 
 def gene_model(names: Iterable[str]) -> str | None:
     """`refGene`, `ensGene` or the like; one with gene symbols is preferred."""
-    models = [match[1] for name in names if (match := re.fullmatch(r"(?i)ExonicFunc[._](\w+)", name))]
+    models = [match[1] for name in names if (match := re.fullmatch(r"(?i)Exonic ?Func[._ ]([\w ]+)", name))]
     return min(models, key=lambda model: not model.lower().startswith("ref"), default=None)
 
 

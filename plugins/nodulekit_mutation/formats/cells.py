@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nodulekit import InputError, wanted_columns
+from nodulekit import InputError
 from nodulekit.tables import ID_COLUMNS, MISSING, Table
 from nodulekit.vocabulary import spelling_key, text_key
 
@@ -135,17 +135,8 @@ def _stated_fractions(table: Table, header: re.Pattern[str]) -> Any:
     column = next((name for name in table.columns if header.fullmatch(spelling_key(name))), None)
     if column is None:
         return np.full(len(table), np.nan)
-    values = numbers(table, column)
-    if re.search("%|pct|percent", column, re.I):
-        values = values / 100
-    elif table.numbers(column).unit == "%":
-        is_bare = np.array(["%" not in cell for cell in table.text(column)]) & (values > 0)
-        if is_bare.any() and wanted_columns() is not None:  # alone, this row would be read as a fraction
-            raise InputError(
-                f"{table.where(int(is_bare.argmax()), column)}: has no % sign, though other rows do; "
-                "add it, or head the column 'VAF (%)'"
-            )
-        values = values / 100
+    is_percent = re.search("%|pct|percent", column, re.I) or table.numbers(column).unit == "%"
+    values = numbers(table, column) / (100 if is_percent else 1)
     for row in np.flatnonzero(values > 1)[:1]:
         raise InputError(
             f"{table.where(row, column)}: a fraction cannot exceed 1; if these are percentages, "

@@ -1,6 +1,7 @@
 """MAF, cBioPortal's export, and a laboratory's own table with a row per variant."""
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from nodulekit.vocabulary import text_key
 from nodulekit_mutation.calls import Calls, call_table, effect_table
 from nodulekit_mutation.effects import kind_of, stated_or_implied
 from nodulekit_mutation.formats.cells import (
+    CHROM,
     START,
     read_depths,
     read_positions,
@@ -52,6 +54,11 @@ def is_maf(table: Table) -> bool:
     return bool(table.find(*GENE_COLUMNS) and table.find(*_CONSEQUENCE, *_CHANGE))
 
 
+def names_variants(table: Table) -> bool:
+    """Whether a table has any column that only a table of variants would."""
+    return table.find(*GENE_COLUMNS, *_CHANGE, *CHROM) is not None
+
+
 def read_maf(table: Table, name: str) -> Calls:
     require_whole_rows(table)
     samples, depths = read_samples(table, name), read_depths(table)
@@ -78,6 +85,11 @@ def read_maf(table: Table, name: str) -> Calls:
         negatives=records.filter(~is_variant),
         specimen_names=read_specimen_names(table),
     )
+
+
+def _typed(table: Table, *names: str) -> list[str]:
+    """Cells that people type, without full-width letters or a closing full stop."""
+    return [unicodedata.normalize("NFKC", cell).removesuffix(".") for cell in text(table, *names)]
 
 
 def _sort_rows(table: Table) -> tuple[Any, dict[int, str]]:
@@ -110,7 +122,7 @@ def _one_variant_per_row(table: Table, rows: Any, positions: Any) -> tuple[Any, 
 
     Where a row has a position or names transcripts, its changes are those of one variant on several of them.
     """
-    cells = text(table, *_CHANGE)
+    cells = _typed(table, *_CHANGE)
     repeated: list[int] = []
     changes: list[tuple[str, ...]] = []
     for row in rows.tolist():
@@ -124,8 +136,10 @@ def _one_variant_per_row(table: Table, rows: Any, positions: Any) -> tuple[Any, 
 
 def _read_effects(table: Table, changes: list[tuple[str, ...]]) -> pa.Table:
     """The chosen transcript from its own columns, and the others from `all_effects`."""
-    genes = [gene.upper() for gene in text(table, table.require(*GENE_COLUMNS))]
-    codings = [own or coding_in(cell) for own, cell in zip(text(table, *_CODING), text(table, *_CHANGE), strict=True)]
+    genes = [gene.upper() for gene in _typed(table, table.require(*GENE_COLUMNS))]
+    codings = [
+        own or coding_in(cell) for own, cell in zip(_typed(table, *_CODING), _typed(table, *_CHANGE), strict=True)
+    ]
     first_changes, stated = [found[0] for found in changes], text(table, *_CONSEQUENCE)
     consequences = list(map(stated_or_implied, stated, first_changes, codings))
     chosen = effect_table(

@@ -67,7 +67,7 @@ class InfoValues(Values):
     def has(self, *keys: str) -> bool:
         if "AF" in keys and (_POPULATION.search(self._header) or self.has("AN") or self.has("ANNOVAR_DATE")):
             return False  # it is then a frequency among people or genotypes, not among reads
-        return all((found.ends > found.starts).any() for found in map(self._info.value_of, keys))
+        return all(map(self._info.has, keys))
 
     def text(self, key: str) -> pa.Array:
         return self._info.value_of(key).text().take(self._record)

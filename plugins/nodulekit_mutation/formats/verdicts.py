@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nodulekit_mutation.fields import Fields, distinct, per_text
+from nodulekit_mutation.fields import Fields, map_text, per_text
 from nodulekit_mutation.formats.reads import Alleles, Values
 
 _SS = {"0": "Reference", "1": "Germline", "2": "Somatic", "3": "LOH", "4": "Modification", "5": "SS unknown"}
@@ -18,16 +18,30 @@ def read_verdicts(filters: pa.Array, info: Fields, tumour: Values | None, allele
     filters = filters.take(alleles.record)
     if tumour and tumour.has("FT"):
         own = tumour.text("FT")
-        filters = pc.if_else(pa.array(_unfailed(filters) & ~per_text(own, ("", ".").__contains__)), own, filters)
-    filters = _with_allele_filters(filters, info.value_of("AS_FilterStatus").text().take(alleles.record), alleles)
-    status = info.value_of("STATUS").text().take(alleles.record)  # VarDict's
-    numbered = [info.value_of("SS").text().take(alleles.record)]  # VarScan's
-    if tumour and tumour.has("SS"):  # SomaticSniper's
-        numbered.append(tumour.text("SS"))
-    for codes, numbers in map(distinct, numbered):
-        words = pa.array([_SS.get(number, "") for number in numbers], pa.string()).take(codes)
-        status = pc.if_else(pc.equal(status, ""), words, status)
-    return {"filter": filters, "status": status}
+        is_stated = per_text(own, lambda text: text not in ("", "."))
+        filters = pc.if_else(pa.array(_unfailed(filters) & is_stated), own, filters)
+    if info.has("AS_FilterStatus"):
+        filters = _with_allele_filters(filters, info.value_of("AS_FilterStatus").text().take(alleles.record), alleles)
+    return {"filter": filters, "status": _somatic_status(info, tumour, alleles)}
+
+
+def _somatic_status(info: Fields, tumour: Values | None, alleles: Alleles) -> pa.Array:
+    """VarDict's STATUS; or in words, the SS of VarScan's INFO or of SomaticSniper's sample."""
+    statuses = []
+    if info.has("STATUS"):
+        statuses.append(info.value_of("STATUS").text().take(alleles.record))
+    if info.has("SS"):
+        statuses.append(map_text(info.value_of("SS").text(), _in_words).take(alleles.record))
+    if tumour and tumour.has("SS"):
+        statuses.append(map_text(tumour.text("SS"), _in_words))
+    status = statuses.pop() if statuses else pa.repeat("", len(alleles.record))
+    for preferred in reversed(statuses):
+        status = pc.if_else(pc.equal(preferred, ""), status, preferred)
+    return status
+
+
+def _in_words(number: str) -> str:
+    return _SS.get(number, "")
 
 
 def _unfailed(filters: pa.Array) -> np.ndarray:

@@ -40,6 +40,7 @@ def test_no_records(path):
         ("d5", "", True),
         ("strand_bias;LowCoverage", "", True),
         ("F7", "Total depth is below 100", True),
+        ("F8", "Variant site with a high-quality depth below 100", True),
         ("v3", "Var Depth < 3", False),
         ("LowAlleleDepth", "", False),
         ("germline", "", False),

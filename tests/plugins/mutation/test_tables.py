@@ -174,6 +174,8 @@ def test_a_laboratorys_word_for_pass_keeps_the_variant(tmp_path, verdict, count)
         ("EGFR", "K719del", [1]),
         ("EGFR", "V819del", [3]),
         ("K-ras", "G12C", [1]),
+        ("EGFR.", "L858R.", [1]),
+        ("\N{FULLWIDTH LATIN CAPITAL LETTER K}RAS", "G12C\N{FULLWIDTH SEMICOLON}G13D", [1, 1]),
         ("B-RAF", "V600E", [1]),
         ("ERBB2 (HER2)", "S310F", [1]),
         ("p16", "R80*", [2]),
@@ -226,3 +228,8 @@ def test_annovar_with_lofreqs_columns(tmp_path):
         "12 7 . C A 90 PASS DP=1000;DP4=490,490,10,10",
     )
     assert features_of(write(tmp_path, "p_multianno.txt", text))["level1_max_vaf"] == 0.02
+
+
+def test_a_table_of_variants_without_its_changes_is_named(tmp_path):
+    with pytest.raises(InputError, match="a table of variants needs"):
+        features_of(write(tmp_path, "v.csv", "sample_id,gene,vaf\nA,KRAS,0.1\nA,TP53,0.2\n"))
