@@ -25,7 +25,8 @@ _CENSORING = {Status.BELOW_LOD: -1, Status.BELOW_LLOQ: -1, Status.ABOVE_ULOQ: 1}
 
 def extract(files: Sequence[Path], options: MetabolomicsOptions) -> Features:
     """All vendor files of a study, or its ready-made tables."""
-    if not any(map(find_layout, files)):
+    layouts = set(map(find_layout, files))
+    if layouts == {None}:
         return merge_features([read_ready_made(read_table(path)) for path in files])
     assays = in_one_unit(read_assays(files, options.unit, options.id_column))
     variation = coefficients_of_variation(assays)
@@ -40,6 +41,8 @@ def extract(files: Sequence[Path], options: MetabolomicsOptions) -> Features:
     columns = _columns(assays, variation)
     parts = [_as_features(part, columns) for assay in assays for part in with_distinct_samples(assay)]
     features = _with_file_facts(merge_features(parts), assays)
+    if layouts == {"metaboanalyst"} and not targets:  # the same table as with samples in rows, only turned
+        return replace(features, ready_made=True)
     return with_class_sums(features) if options.class_sums and any(assay.classes for assay in assays) else features
 
 

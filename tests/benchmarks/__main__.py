@@ -3,7 +3,19 @@
 import subprocess
 import sys
 
-TOPICS = ("core", "tables", "embedding", "radiomics", "methylation", "protein", "mutation", "selection", "stats", "scale")
+TOPICS = (
+    "core",
+    "tables",
+    "embedding",
+    "radiomics",
+    "methylation",
+    "protein",
+    "metabolomics",
+    "mutation",
+    "selection",
+    "stats",
+    "scale",
+)
 
 print("| Job | nodulekit | Peer | Its time | Times faster | Goal |\n|---|---|---|---|---|---|")
 notes, failed = [], []

@@ -16,11 +16,13 @@ import pyarrow.csv
 from nodulekit.errors import InputError
 from nodulekit.files import decode, read_text
 from nodulekit.schema.features import Bools
-from nodulekit.tables.layout import HEADER_SEARCH_ROWS, find_header, find_separator, opening, require_size, split_rows
+from nodulekit.tables.layout import HEADER_SEARCH_ROWS, find_header, find_separator, require_size, split_rows
 from nodulekit.tables.reading import WORKBOOKS, read_grid
 from nodulekit.tables.table import Table, clean
 
-_OPENING_BYTES = 1 << 22
+_LONGEST_LINE = 1 << 22
+_TITLE_CHARACTERS, _WHOLE_LINES = 1 << 14, 3
+_LINE_END = re.compile(r"[\r\n]+")
 _PREAMBLE = re.compile(r'(?:"?[!#][^\r\n]*(?:\r\n?|\n)|\r\n?|\n)*')
 """GEO and cBioPortal put any number of marked lines above the header."""
 
@@ -39,7 +41,7 @@ def read_opening(path: Path, size: int = 1 << 16) -> str:
     """A text file's first lines, of about `size` bytes, to tell what it is without reading all of it."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-            return decode(stream.read(size) + stream.readline(_OPENING_BYTES))
+            return decode(stream.read(size) + stream.readline(_LONGEST_LINE))
     except (OSError, EOFError, zlib.error):
         return read_text(path)  # which says what is wrong
 
@@ -56,7 +58,7 @@ def text_of(path: Path, ids: Sequence[str], opening_only: bool = False) -> str:
 def locate_header(text: str, ids: Sequence[str], source: str) -> Header:
     found = _PREAMBLE.match(text)
     preamble = found[0] if found else ""
-    start = opening(text[len(preamble) : len(preamble) + 2 * _OPENING_BYTES])
+    start = _first_rows(text, len(preamble))
     separator = find_separator(start, ids, source)
     rows = split_rows(start, separator, source, HEADER_SEARCH_ROWS)
     row = find_header(rows, ids, source)
@@ -64,6 +66,15 @@ def locate_header(text: str, ids: Sequence[str], source: str) -> Header:
     return Header(
         [" ".join(clean(name).split()) for name in rows[row]], separator, next(filled_below, 0), preamble, row
     )
+
+
+def _first_rows(text: str, start: int) -> str:
+    """Room for any title, then a few whole lines. A matrix's rows are long, and more of them tell nothing new."""
+    end = start + _TITLE_CHARACTERS
+    for _ in range(_WHOLE_LINES):
+        line_end = _LINE_END.search(text, end)
+        end = line_end.end() if line_end else len(text)
+    return text[start:end]
 
 
 def read_columns(text: str, header: Header, positions: Sequence[int], source: str) -> tuple[Table, Bools]:

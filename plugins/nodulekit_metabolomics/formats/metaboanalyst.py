@@ -18,6 +18,7 @@ _CLASS = (
     r"|cancer|malignan(t|cy)"
 )
 _RUN_FACTS = r"batch|(injection[ _.]?|run[ _.]?)?order"
+_TELLING_ROWS, _TELLING_CELLS = 8, 100
 _DIGIT = re.compile(r"\d")
 _COVARIATE = re.compile(r"sex|gender|smok.*", re.IGNORECASE)
 _METABOLITE_CLASS = re.compile(r"amino ?acid|carnitine|amine|lipid|glycer", re.IGNORECASE)
@@ -34,13 +35,17 @@ def columns_layout(rows: Grid) -> MatrixLayout | None:
     full = [row for row in rows if 2 * sum(map(bool, row)) > widest > 1]
     if len(full) < 3:
         return None
-    header, *below = full
+    header, *below = full[:_TELLING_ROWS]
     id_keys = set(map(name_key, ID_COLUMNS))
     named = [at for at, name in enumerate(header) if name_key(name) in id_keys]
     side = named[0] if named else next(at for at, cell in enumerate(below[-1]) if cell)
     samples = [name for at, name in enumerate(header) if name and at != side]
     cells = [(row[side], [cell for at, cell in enumerate(row) if cell and at != side]) for row in below if row[side:]]
-    cells = [(name, own) for name, own in cells if name and not any(is_unit(cell.strip("()[]")) for cell in own)]
+    cells = [
+        (name, own)
+        for name, own in cells
+        if name and not any(is_unit(cell.strip("()[]")) for cell in set(own[:_TELLING_CELLS]))
+    ]
     if len(cells) < 2 or not _are_classes(*cells[0], [own for _, own in cells[1:]], samples):
         return None
     sample_rows = f"{re.escape(cells[0][0])}|{_CLASS}|{_RUN_FACTS}|units?"

@@ -11,12 +11,15 @@ from nodulekit.tables import Matrix, parse_numbers
 from nodulekit_metabolomics.assay import PATIENT, POOL, Assay, Status, Well, is_pool
 
 RAW_SUFFIX = r"\.(?:mzml|mzxml|mzdata|raw|d|cdf|wiff2?|abf)"
-_CONTROL = re.compile(r"blank(?![a-z])|(?<![a-z])(blk|qc|quality control|std|standards?)(?![a-z])", re.IGNORECASE)
+_CONTROL = re.compile(
+    r"blank(?![a-z])|(?<![a-z])(blk|qc|quality control|std)(?![a-z])|^standards?(?=[\W_]*\d*$)",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 def kind_of_run(*descriptions: str) -> str:
-    """By a word such as `blank` or `QC` anywhere in a run's name or group. A `control` is a patient."""
-    text = " ".join(descriptions)
+    """By a word such as `blank` or `QC` in a run's name or group. A `control` is a patient, as is one on `standard care`."""
+    text = "\n".join(descriptions)
     if is_pool(text):
         return POOL
     control = _CONTROL.search(text)

@@ -52,7 +52,8 @@ def open_table(path: Path) -> Table:
     content = read_bytes(path)
     if table := _read_typed(content, str(path)):
         return table
-    if suffix != ".parquet" and _WIDE_TEXT.search(decode(content[:_OPENING])):
+    opening = "" if suffix == ".parquet" else decode(content[:_OPENING])
+    if "olink" in opening.lower() and _WIDE_TEXT.search(opening):
         return lengthen(read_grid(path, header_has=columns.ASSAY), str(path))
     del content
     return read_table(path)

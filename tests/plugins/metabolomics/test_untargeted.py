@@ -57,7 +57,7 @@ def in_columns(values, label="Label", classes=(0, 1)):
     return [["Sample", *values, "mix"], [label, *own, "QC"], ["Ala", *first, 9], ["Gly", *second, 9]]
 
 
-def in_rows(values, label="Muscle loss", classes=("yes please", "control")):
+def in_rows(values, label="Muscle loss", classes=("standard care", "control")):
     rows = ([name, classes[at % 2], *own] for at, (name, own) in enumerate(values.items()))
     return [["Name", label, "Ala", "Gly"], *rows, ["mix", "QC", 9, 9]]
 
@@ -133,6 +133,10 @@ def test_the_row_of_classes_is_known_by_its_name_or_its_cells(tmp_path, corner, 
 def test_a_table_of_a_row_per_sample_is_not_turned(tmp_path, second):
     rows = [["sample_id", "C0", "C2", "C3"], second, ["P1", 1.5, 2, 3], ["P2", 4.5, 5, 6]]
     assert read(write(tmp_path / "m.csv", rows, ",")).sample_ids[-2:] == ["P1", "P2"]
+
+
+def test_either_way_round_is_a_ready_made_table(tmp_path):
+    assert all(read(write(tmp_path / "m.txt", make(TWO))).ready_made for make in (in_rows, in_columns))
 
 
 def test_a_coded_class_is_known_by_its_header_and_sex_is_no_class(tmp_path):
