@@ -1,6 +1,5 @@
 """What commands share: options, notices and exit codes."""
 
-import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -41,22 +40,3 @@ def pairs(items: list[str] | None, option: str) -> dict[str, str]:
     if wrong := [item for item in items or () if "=" not in item[1:]]:
         raise typer.BadParameter(f"{wrong[0]!r} needs the form KEY=VALUE", param_hint=option)
     return {key.strip(): value.strip() for key, _, value in (item.partition("=") for item in items or ())}
-
-
-_RESULTS = re.compile(
-    rb"sample_id,risk,band,"
-    rb"|[^>]*>\s*<html [^>]*nodulekit-results"
-    rb'|\[?\s*{\s*"(sample_id|resourceType)".*("risk"|Bundle)'
-)
-
-
-def keep_inputs(output: Path | None, *inputs: Path) -> None:
-    """Refuse to write over an input. In an input folder, only an earlier table of scores may be replaced."""
-    if output is None or not output.is_file():
-        return
-    folders = [path.parent if path.suffix == ".toml" else path for path in inputs]
-    with output.open("rb") as stream:
-        is_scores = _RESULTS.match(stream.read(300))
-    is_inside = any(folder.resolve() in output.resolve().parents for folder in folders)
-    if (is_inside and not is_scores) or any(path.exists() and output.samefile(path) for path in inputs):
-        raise typer.BadParameter(f"{output} is also an input, and would be lost", param_hint="-o")

@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 import nodulekit
 from nodulekit_cli import adaptation, embedding, plugins, scorers, studies, validation
 from nodulekit_cli.console import UNUSABLE, tell
+from nodulekit_cli.force import guard_outputs
 
 
 class WithPluginCommands(TyperGroup):
@@ -19,13 +20,13 @@ class WithPluginCommands(TyperGroup):
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if (command := super().get_command(ctx, cmd_name)) is not None:
-            return command
+            return guard_outputs(command)
         from nodulekit.registry import registry, resolve
 
         if cmd_name not in registry().modalities and cmd_name not in registry().faults:
             return None
         reference = registry().modalities[cmd_name].commands
-        return typer.main.get_group(resolve(reference)) if reference else None
+        return guard_outputs(typer.main.get_group(resolve(reference))) if reference else None
 
 
 app = typer.Typer(

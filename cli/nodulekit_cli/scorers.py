@@ -13,7 +13,6 @@ from nodulekit_cli.console import (
     Jobs,
     Renames,
     ScorerArgument,
-    keep_inputs,
     pairs,
     tell,
 )
@@ -39,7 +38,6 @@ def score(
     jobs: Jobs = None,
 ) -> None:
     """Give each sample a risk and a band."""
-    keep_inputs(out, data, Path(scorer))
     loaded = nodulekit.Scorer(scorer)
     explain = explain or (format or (out or Path()).suffix[1:]).lower() == "html"
     renames, assumptions = pairs(rename, "--map"), pairs(assume, "--assume")

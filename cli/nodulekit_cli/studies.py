@@ -9,7 +9,9 @@ import typer
 
 import nodulekit
 from nodulekit.commands import Settings, parse_settings
-from nodulekit_cli.console import FINDINGS, Jobs, RecipeOption, Scheduler, StudyArgument, keep_inputs, tell
+from nodulekit.outputs.kinds import Kind
+from nodulekit.outputs.writing import require_replaceable
+from nodulekit_cli.console import FINDINGS, Jobs, RecipeOption, Scheduler, StudyArgument, tell
 from nodulekit_cli.validation import summarise
 
 app = typer.Typer()
@@ -66,7 +68,6 @@ def extract(
     jobs: Jobs = None,
 ) -> None:
     """Extract one modality's features from files."""
-    keep_inputs(out, *files)
     features = nodulekit.extract(modality, files, parse_settings(settings), jobs, scorer)
     nodulekit.write_features(features, out or sys.stdout.buffer)
     tell(features.notes, "note: ")
@@ -89,6 +90,7 @@ def assemble(
     """Extract every modality into one cohort file. A rerun redoes only what is missing."""
     if out.suffix.lower() != ".h5mu":
         raise typer.BadParameter("the cohort file's name must end in .h5mu", param_hint="-o")
+    require_replaceable(out, Kind.COHORT)
     with nodulekit.on_cluster(scheduler):
         cohort = nodulekit.assemble(study, recipe=recipe, jobs=jobs, cache=out.with_suffix(".cache"))
     cohort.save(out)

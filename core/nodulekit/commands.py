@@ -1,4 +1,4 @@
-"""What a plugin's own commands share with nodulekit's: `--set`, `-o`, and CSV that never replaces an input."""
+"""What a plugin's own commands share with nodulekit's: `--set`, `-o`, and CSV that replaces nothing but its like."""
 
 import json
 import sys
@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from nodulekit.errors import InputError
-from nodulekit.files import atomic
+from nodulekit.outputs import output_file, protecting
 
 __all__ = ["Output", "Settings", "parse_settings", "write_output"]
 
@@ -35,13 +35,11 @@ def parse_settings(settings: Iterable[str] | None) -> dict[str, Any]:
 
 
 def write_output(columns: Mapping[str, Sequence[Any]], output: Path | None, inputs: Iterable[Path]) -> None:
-    """Write CSV to stdout, or atomically to a file that is none of the `inputs`."""
+    """Write CSV to stdout, or to a file by the rules of `output_file`, which is none of the `inputs`."""
     from nodulekit.tables import write_csv
 
     if output is None:
         write_csv(columns, sys.stdout.buffer)
-    elif output.exists() and any(map(output.samefile, inputs)):
-        raise InputError(f"{output}: is also an input, and would be lost; choose another -o")
     else:
-        with atomic(output) as scratch, scratch.open("wb") as stream:
+        with protecting(lambda: inputs), output_file(output) as scratch, scratch.open("wb") as stream:
             write_csv(columns, stream)

@@ -5,17 +5,23 @@ import gzip
 import os
 import re
 import shutil
+import sys
 import tempfile
+import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from nodulekit.errors import InputError
 
+if sys.platform != "win32":
+    import fcntl
+
 __all__ = ["MAX_FILE_BYTES", "atomic", "decode", "read_bytes", "read_text", "staged", "stem"]
 
 MAX_FILE_BYTES = 4 << 30
+_PARTIAL = ".partial-"
 _UNMEASURED_BYTES = 1 << 28
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252", "cp932")
 _PRIVATE_USE = re.compile("[\ue000-\uf8ff]")
@@ -65,22 +71,53 @@ def stem(path: Path) -> str:
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
-    """A scratch folder whose content moves into `folder` only once all of it has been written."""
+    """A scratch folder whose files move into `folder` only once all of them have been written.
+
+    Other files stay, in subfolders too, and a file that is replaced keeps its permissions.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=folder))
+    scratch = Path(tempfile.mkdtemp(prefix=_PARTIAL, dir=folder))
     try:
-        yield scratch
-        written = sorted(scratch.iterdir())
-        for path in written:
-            if path.is_dir() and (folder / path.name).is_dir():
-                (folder / path.name).rename(scratch / f".replaced-{path.name}")
-            path.replace(folder / path.name)
+        with _locked(scratch):
+            yield scratch
+            for path in sorted(scratch.rglob("*")):
+                _move(path, folder / path.relative_to(scratch))
     except OSError as error:
         if error.errno != errno.ENOSPC:
             raise
         raise OSError(errno.ENOSPC, "No space left on the disk; free some and run this again", str(folder)) from None
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _move(path: Path, target: Path) -> None:
+    if path.is_dir():
+        target.mkdir(exist_ok=True)
+        return
+    if target.is_file():
+        shutil.copymode(target, path)
+    path.replace(target)
+
+
+def clear_partial_folders(folder: Path) -> None:
+    """Remove the scratch folders that a killed run left here. One that is in use is locked, or brand new."""
+    for path in folder.glob(_PARTIAL + "?" * 8):
+        with suppress(OSError), _locked(path) as is_ours:
+            if is_ours and (any(path.iterdir()) or time.time() - path.stat().st_mtime > 1):
+                shutil.rmtree(path)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[bool]:
+    """Whether the lock could be had. Windows, and some network drives, cannot lock a folder."""
+    with ExitStack() as stack:
+        is_locked = False
+        if sys.platform != "win32":
+            with suppress(OSError):
+                stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                is_locked = True
+        yield is_locked
 
 
 @contextmanager

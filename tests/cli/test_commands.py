@@ -26,7 +26,7 @@ def test_from_a_folder_to_scores(cli, tmp_path):
     auc = json.loads((out / "metrics.json").read_text())["auc"]
     assert auc["low"] < auc["value"] == pytest.approx(roc_auc_score(validated.label, validated.risk))
     scored = cli("score", out / "scorer.onnx", study)
-    assert (scored.code, list(pd.read_csv(io.StringIO(scored.out)))) == (0, SCORE_COLUMNS)
+    assert (scored.code, list(pd.read_csv(io.StringIO(scored.out)))) == (0, [*SCORE_COLUMNS, "likelihood_ratio"])
     assert cli("verify", out / "scorer.onnx").code == 0
     assert list(json.loads(cli("inspect", out / "scorer.onnx").out)["modalities"]) == ["lab", "scan"]
     assert {path.name for path in study.iterdir()} == {"samples.csv", "lab.csv", "scan.csv", "study.toml"}

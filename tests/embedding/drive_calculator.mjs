@@ -22,7 +22,7 @@ try {
   const shown = [await look()];
   for (const step of shown[0].check ? JSON.parse(readFileSync(steps, "utf8")) : []) {
     for (const [label, text] of Object.entries(step.type ?? {})) {
-      const control = page.locator("label", { hasText: label }).locator("input, select");
+      const control = page.locator("label", { hasText: label }).locator("input, select").first();
       await ((await control.evaluate((e) => e.tagName)) === "SELECT" ? control.selectOption({ label: text }) : control.fill(text));
     }
     if (!step.type) {

@@ -73,7 +73,15 @@ def close(value):
 def test_programs_give_pythons_results(example, kit):
     done = run(*example, kit, kit / "test-samples.json")
     assert "ok: the test vectors match" in done.stderr
-    expected = [r | {"risk": close(r["risk"]), "risks": close(r["risks"])} for r in read(kit / "test-results.json")]
+    expected = [
+        r
+        | {
+            "risk": close(r["risk"]),
+            "risks": close(r["risks"]),
+            "likelihood_ratio": pytest.approx(r["likelihood_ratio"]),
+        }
+        for r in read(kit / "test-results.json")
+    ]
     assert json.loads(done.stdout) == expected
 
 
@@ -101,6 +109,20 @@ def test_programs_score_nothing_on_a_runtime_that_misses_a_vector(example, spoil
     done = run(*example, spoilt_kit, spoilt_kit / "test-samples.json", check=False)
     assert (done.returncode, done.stdout) == (1, "")
     assert "should be" in done.stderr
+
+
+def test_all_three_flag_a_never_smoker_under_brock_and_name_every_fault(cpp, node, calculator, kit_of, tmp_path):
+    small = {"diameter_mm": 5}
+    samples = [sample("a", **small, smoking="never"), sample("b", **small, smoking="former")]
+    samples += [sample("c", age_years=80, diameter_mm=40)]
+    expected = [(r.band, r.status, r.reason) for r in nodulekit.Scorer("brock").score(samples)]
+    assert [found[:2] for found in expected[:2]] == [("intermediate", "flagged"), ("low", "ok")]
+    assert "never smoked" in expected[0][2] and "each of age_years and diameter_mm" in expected[2][2]
+    for example in (cpp, node):
+        results = json.loads(run(*example, kit_of("brock"), write(tmp_path, samples)).stdout)
+        assert [(r["band"], r["status"], r["reason"]) for r in results] == expected
+    _, *shown = calculator(kit_of("brock"), samples)
+    assert [(page["band"], page["reason"]) for page in shown] == [(f"Band: {b}", why) for b, _, why in expected]
 
 
 def test_all_three_use_a_site(cpp, node, calculator, plug, tmp_path):

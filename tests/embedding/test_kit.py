@@ -30,7 +30,9 @@ def test_samples_and_results_fit_their_schemas_and_the_scorer(kit):
             Draft202012Validator(schema).validate(document)
     scores = nodulekit.Scorer(kit / "scorer.onnx").score(kit / "test-samples.json")
     for result, stated in zip(scores, read(kit / "test-results.json"), strict=True):
-        assert result.model_dump() == stated | {key: pytest.approx(stated[key], abs=1e-12) for key in ("risk", "risks")}
+        assert result.model_dump() == stated | {
+            key: pytest.approx(stated[key], abs=1e-12) for key in ("risk", "risks")
+        } | {"likelihood_ratio": pytest.approx(stated["likelihood_ratio"])}
 
 
 @pytest.mark.parametrize("change", [{"diamter_mm": 9}, {"nodule_type": "mixed"}, {"diameter_mm": "9"}])

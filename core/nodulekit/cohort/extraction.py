@@ -14,6 +14,7 @@ from nodulekit.errors import InputError, NodulekitError, validating
 from nodulekit.features.merging import merge_features
 from nodulekit.features.packing import pack, unpack
 from nodulekit.features.saved_table import is_saved_table, read_saved
+from nodulekit.files import clear_partial_folders
 from nodulekit.parallel import ALL_CORES, run_tasks
 from nodulekit.parallel.cluster import cluster_workers
 from nodulekit.registry import resolve
@@ -125,6 +126,8 @@ def run_jobs(jobs: Sequence[Job], workers: int | None, cache_folder: Path | None
     if cluster_workers():  # its workers have working folders of their own
         jobs = [job._replace(files=tuple(map(Path.absolute, job.files)), root=job.root.absolute()) for job in jobs]
         workers, cache_folder = ALL_CORES, cache_folder and cache_folder.absolute()
+    if cache_folder:
+        clear_partial_folders(cache_folder)
     groups: dict[tuple[Path, ...], list[int]] = {}
     for index, job in enumerate(jobs):
         groups.setdefault(job.files, []).append(index)

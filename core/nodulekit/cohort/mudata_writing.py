@@ -11,7 +11,7 @@ import pandas as pd
 
 from nodulekit.cohort.parts import Assay, SampleSheet
 from nodulekit.features.anndata_format import KEY, quietly, require_room, to_anndata
-from nodulekit.files import atomic
+from nodulekit.outputs import output_file
 from nodulekit.schema.study import Study
 
 COHORT_FORMAT_VERSION = 2
@@ -45,6 +45,6 @@ def to_mudata(sheet: SampleSheet, assays: Mapping[str, Assay], study: Study, not
 
 
 def write_mudata(data: Any, assays: Iterable[Assay], path: Path) -> None:
-    with atomic(path) as scratch, quietly():
+    with output_file(path) as scratch, quietly():
         require_room(scratch.parent, (assay.features for assay in assays))
         data.write(scratch)

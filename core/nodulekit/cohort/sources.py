@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -51,8 +51,7 @@ class Source:
             return cls(description, jobs_for(spec, [file for found in files for file in found], config.options, root))
         if sheet is None:
             raise InputError(f"{description}: a source per sample needs a sample sheet; add samples.csv")
-        columns = {name_key(key): sheet.column(key) for key in ("sample_id", *sheet.columns)}
-        columns[name_key("patient_id")] = sheet.patient_ids
+        columns = _columns_of(sheet)
         fields = {key for text in (*config.source, *_texts(config.options)) for key in _FIELD.findall(text)}
         if unknown := sorted(key for key in fields if name_key(key) not in columns):
             raise InputError(
@@ -103,6 +102,23 @@ class Source:
             return merge_features(parts)
         except InputError as error:
             raise InputError(f"{self.description}: {error}") from None
+
+
+def files_named(config: ModalityConfig, root: Path, sheet: SampleSheet | None) -> Iterator[Path]:
+    """The files and folders that its sources and options name, for any sample."""
+    columns = _columns_of(sheet) if sheet else {}
+    for text in (*config.source, *_texts(config.options)):
+        fields = {key: columns.get(name_key(key), ()) for key in _FIELD.findall(text)}
+        rows = (
+            [dict(zip(fields, cells, strict=True)) for cells in zip(*fields.values(), strict=False)] if fields else [{}]
+        )
+        for pattern in filter(None, (_fill(text, cells, glob.escape) for cells in rows)):
+            yield from _matches(root, pattern)
+
+
+def _columns_of(sheet: SampleSheet) -> dict[str, Sequence[str]]:
+    columns = {name_key(key): sheet.column(key) for key in ("sample_id", *sheet.columns)}
+    return columns | {name_key("patient_id"): sheet.patient_ids}
 
 
 def per_sample_options(config: ModalityConfig) -> set[str]:

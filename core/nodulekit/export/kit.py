@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,8 @@ from pydantic import TypeAdapter
 from nodulekit.errors import InputError
 from nodulekit.export.readable_card import readable_card
 from nodulekit.export.vectors import Case, kit_cases, vectors_of
-from nodulekit.files import staged
+from nodulekit.files import read_text
+from nodulekit.outputs.writing import is_forced, output_folder
 from nodulekit.schema.card import CardFeature, ModelCard
 from nodulekit.scoring.contract import result_type, sample_type
 from nodulekit.scoring.scorer import Scorer
@@ -20,15 +23,17 @@ CHECKSUMS = "SHA256SUMS"
 
 
 def export_kit(scorer: Scorer | Path | str, folder: Path | str) -> list[Path]:
-    """Write the kit into `folder`, and return its files. Only an earlier kit's scorer may be replaced."""
+    """Write the kit into `folder`, and return its files. Only an earlier kit's files are replaced."""
     scorer, folder = scorer if isinstance(scorer, Scorer) else Scorer(scorer), Path(folder)
     if faults := scorer.verify():
         raise InputError(f"this runtime does not reproduce the scorer, so it cannot vouch for a kit: {faults[0]}")
-    _keep_other_scorer(folder, scorer)
+    earlier = _earlier_kit(folder)
+    if folder / "scorer.onnx" not in earlier:
+        _keep_other_scorer(folder / "scorer.onnx", scorer)
     card = scorer.card
     cases = kit_cases(card, scorer.run)
     vectors = vectors_of(card, cases, scorer.run_feeds)
-    samples = [sample for case in cases if (sample := _as_sample(case, card))]
+    samples = samples_of(cases, card)
     files = {
         "scorer.onnx": scorer.content,
         "scorer.json": card.model_dump_json(indent=1).encode() + b"\n",
@@ -43,20 +48,34 @@ def export_kit(scorer: Scorer | Path | str, folder: Path | str) -> list[Path]:
     }
     sums = "".join(f"{_checksum(content)}  {name}\n" for name, content in files.items())
     files[CHECKSUMS] = sums.encode()
-    with staged(folder) as scratch:
+    unchanged = [
+        folder / name for name in files if (folder / name).is_file() and (folder / name).read_bytes() == files[name]
+    ]
+    with output_folder(folder, [file for file in earlier if file not in unchanged]) as scratch:
         for name, content in files.items():
-            (scratch / name).write_bytes(content)
+            if folder / name not in unchanged:  # the scorer itself may be read from here
+                (scratch / name).write_bytes(content)
     return [folder / name for name in files]
 
 
-def _keep_other_scorer(folder: Path, scorer: Scorer) -> None:
+def _earlier_kit(folder: Path) -> list[Path]:
+    """The files that an earlier kit's checksums vouch for, and that list itself."""
+    sums = folder / CHECKSUMS
+    listed = re.findall(r"(?m)^([0-9a-f]{64})  ([\w.-]+)$", read_text(sums)) if sums.is_file() else []
+    if not {"scorer.onnx", "model-card.md"} <= {name for _, name in listed}:
+        return []
+    files = {folder / name: digest for digest, name in listed}
+    return [sums, *(file for file in files if file.is_file() and _checksum(file.read_bytes()) == files[file])]
+
+
+def _keep_other_scorer(other: Path, scorer: Scorer) -> None:
     """A training run's folder has a `scorer.onnx` too, which may be the only copy."""
-    other, sums = folder / "scorer.onnx", folder / CHECKSUMS
-    if folder.is_file():
-        raise InputError(f"{folder}: is a file; name a folder for the kit")
-    is_other = other.is_file() and (content := other.read_bytes()) != scorer.content
-    if is_other and not (sums.is_file() and _checksum(content).encode() in sums.read_bytes()):
-        raise InputError(f"{other}: is another scorer, and would be lost; choose another folder")
+    if other.is_file() and other.stat().st_size and other.read_bytes() != scorer.content and not is_forced():
+        raise InputError(f"{other}: is another scorer, and would be lost; choose another folder, or add --force")
+
+
+def samples_of(cases: Sequence[Case], card: ModelCard) -> list[dict[str, Any]]:
+    return [sample for case in cases if (sample := _as_sample(case, card))]
 
 
 def _as_sample(case: Case, card: ModelCard) -> dict[str, Any] | None:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from nodulekit.features.packing import describe, described
-from nodulekit.files import atomic
+from nodulekit.outputs import output_file
 from nodulekit.schema.features import Feature, Features, Ints, Records
 
 KEY = "nodulekit"
@@ -52,7 +52,7 @@ def to_anndata(features: Features, rows: Ints, **provenance: Any) -> Any:
 
 
 def write_anndata(features: Features, path: Path) -> None:
-    with atomic(path) as scratch, quietly():
+    with output_file(path) as scratch, quietly():
         require_room(scratch.parent, [features])
         to_anndata(features, np.arange(len(features.sample_ids))).write_h5ad(scratch)
 

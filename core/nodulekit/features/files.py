@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nodulekit.features.saved_table import columns_of
-from nodulekit.files import atomic
+from nodulekit.outputs import output_file
 from nodulekit.schema.features import Features
 from nodulekit.tables import write_csv
 
@@ -18,5 +18,5 @@ def write_features(features: Features, target: Path | str | BinaryIO) -> None:
 
         write_anndata(features, Path(target))
     else:
-        with atomic(Path(target)) as scratch, scratch.open("wb") as stream:
+        with output_file(Path(target)) as scratch, scratch.open("wb") as stream:
             write_csv(columns_of(features), stream)

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from nodulekit.report.cells import show
 from nodulekit.report.document import Block, Figure, Points, Section, Table
+from nodulekit.report.earlier import FIGURES, TABLES
 from nodulekit.report.sections.cohort import cohort_section
 from nodulekit.report.sections.methods import methods_section
 from nodulekit.report.sections.reporting import checklist_section
@@ -18,8 +19,6 @@ from nodulekit.report.sections.summary import audit_section, summary_section
 from nodulekit.report.subject import Subject
 from nodulekit.schema.base import RESEARCH_USE
 from nodulekit.tables import write_csv
-
-FIGURES, TABLES = "report-figures", "report-tables"
 
 
 def write_report(subject: Subject, folder: Path) -> None:

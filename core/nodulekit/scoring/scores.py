@@ -14,7 +14,7 @@ from nodulekit.advice.odds import likelihood_ratio
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.errors import InputError
 from nodulekit.features.alignment import RowsFinding, rows_alike
-from nodulekit.files import atomic, staged
+from nodulekit.outputs import output_file, output_folder
 from nodulekit.runtime.scorer_file import ScorerFile
 from nodulekit.runtime.session import OFFENDING, Tensors
 from nodulekit.schema.card import ModelCard
@@ -117,10 +117,10 @@ class Scores:
         if writer.several_files:
             if not isinstance(target, Path | str) or Path(target).is_file():
                 raise InputError(f"the format {writer.name} writes several files; name a folder for them with -o")
-            with staged(Path(target)) as folder:
+            with output_folder(Path(target)) as folder:
                 return list(write(self, folder))
         if isinstance(target, Path | str):
-            with atomic(Path(target)) as scratch, scratch.open("wb") as stream:
+            with output_file(Path(target)) as scratch, scratch.open("wb") as stream:
                 write(self, stream)
         else:
             write(self, target)

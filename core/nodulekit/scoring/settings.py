@@ -1,6 +1,7 @@
 """Whether features were extracted as a scorer's own were."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from nodulekit.errors import InputError, listed
 from nodulekit.features.alignment import RowsFinding, found_in
 from nodulekit.schema.card import CardModality
 from nodulekit.schema.extraction import Extraction, digest_of
-from nodulekit.schema.features import Ints
+from nodulekit.schema.features import Features, Ints
 
 
 def extraction_of(assay: Assay) -> Extraction | None:
@@ -17,6 +18,13 @@ def extraction_of(assay: Assay) -> Extraction | None:
     if assay.features.ready_made or assay.options is None:
         return None
     return Extraction.of(assay.plugin, assay.version, assay.options, assay.files, assay.features.settings)
+
+
+def with_extraction(assay: Assay) -> Features:
+    """Its features, which then say how they were made in any file that they are saved to."""
+    if (made := extraction_of(assay)) is None:
+        return assay.features
+    return replace(assay.features, extractions=dict.fromkeys(assay.features.sample_ids, made))
 
 
 def settings_findings(assay: Assay, modality: CardModality) -> list[RowsFinding]:

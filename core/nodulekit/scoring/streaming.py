@@ -8,8 +8,11 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from nodulekit.cohort.input_files import input_files
 from nodulekit.errors import InputError, listed
-from nodulekit.files import atomic, stem
+from nodulekit.files import stem
+from nodulekit.outputs import output_file
+from nodulekit.outputs.writing import protecting, require_no_input
 from nodulekit.scoring.scorer import Scorer
 from nodulekit.scoring.scores import Scores
 
@@ -23,6 +26,9 @@ def score_into(
 
     A file is replaced only once the last part is written.
     """
+    if isinstance(target, Path):
+        with protecting(lambda: input_files(data)):
+            require_no_input([target])
     suffix = target.suffix.lower()[1:] if isinstance(target, Path) else ""
     line_format = format or suffix or "csv"
     if line_format not in ("csv", "jsonl") or not _rows_stand_alone(scorer, data):
@@ -33,7 +39,7 @@ def score_into(
 
     seen = np.empty(0, np.int64)
     with (
-        atomic(target) if isinstance(target, Path) else nullcontext() as scratch,
+        output_file(target) if isinstance(target, Path) else nullcontext() as scratch,
         scratch.open("wb") if scratch else nullcontext(target) as stream,
     ):
         for table in read_in_parts(data, PART_BYTES):

@@ -1,11 +1,13 @@
 """Checks of a modality, on the files that its simulator writes."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import tomli_w
 
 from nodulekit.cohort.assemble import assemble
 from nodulekit.cohort.extraction import Job
@@ -15,8 +17,11 @@ from nodulekit.registry.faults import located
 from nodulekit.schema.features import Features, Records
 from nodulekit.schema.specs import Modality
 from nodulekit.schema.study import Study
+from nodulekit.scoring.scorer import Scorer
+from nodulekit.scoring.settings import with_extraction
 from nodulekit.testing.check import ContractError, DoesNotApply, in_new_process, require
 from nodulekit.testing.comparing import differences, only, require_same
+from nodulekit.testing.routes import outcomes, require_one_answer, require_same_outcomes, trial_samples
 from nodulekit.testing.simulation import ID_PREFIX, Simulation
 from nodulekit.testing.text_files import Grid, is_text, lines, sample_in
 from nodulekit.training.requirements import missing_extras
@@ -34,6 +39,8 @@ class ModalityChecks:
         "handles_missing_values",
         "raises_input_error_on_bad_input",
         "trains_and_scores",
+        "gives_one_answer_by_every_route",
+        "scores_its_output_as_its_files",
     )
 
     def __init__(self, spec: Modality) -> None:
@@ -140,14 +147,18 @@ class ModalityChecks:
                 is_refused = any(finding.refuses for finding in found.findings)
                 require(is_refused or what == "half a file", f"{what} is accepted; raise nodulekit.InputError")
 
-    def trains_and_scores(self) -> None:
+    @cached_property
+    def _scorer(self) -> Scorer:
         """With its default model. Training itself fails unless the scorer agrees with Python."""
         require(self._results, "its simulator writes no file")
         if lacking := missing_extras(Study(modalities=self.study.configs)):
             raise DoesNotApply(lacking[0])
         cohort = assemble(self.study.folder, jobs=1)
         require(not cohort.failures, f"a simulated sample fails: {listed(cohort.failures, 1)}")
-        scorer = train(cohort, validate=False, jobs=1).scorer
+        return train(cohort, validate=False, jobs=1).scorer
+
+    def trains_and_scores(self) -> None:
+        scorer = self._scorer
         for what, text in (("a sample's id", ID_PREFIX), ("a local path", self.study.scratch.name)):
             require(
                 text.encode() not in scorer.content,
@@ -155,3 +166,25 @@ class ModalityChecks:
             )
         scores = scorer.score(self.study.folder, jobs=1)
         require(np.isfinite(scores.risk).any(), f"it refuses every sample: {scores.reason[0]}")
+
+    def gives_one_answer_by_every_route(self) -> None:
+        """Its table reader must leave alone the values that are spelt as a card is, whatever the other rows hold."""
+        if not (samples := trial_samples(self._scorer)):
+            raise DoesNotApply("it gives only records, which only raw files can hold")
+        with tempfile.TemporaryDirectory() as scratch:
+            require_one_answer(self._scorer, samples, Path(scratch))
+
+    def scores_its_output_as_its_files(self) -> None:
+        """What `extract` writes, as CSV or AnnData, keeps the values, the findings and the conditions."""
+        for name in self._scorer.card.modalities:
+            folder = self.study.scratch / f"only-{name}"
+            folder.mkdir(exist_ok=True)
+            stated = {name: self.study.configs[name].model_dump(mode="json", exclude_defaults=True)}
+            (alone := self.study.folder / f"only-{name}.toml").write_text(
+                tomli_w.dumps({"modalities": stated}), "utf-8"
+            )
+            raw, assay = self._scorer.score(alone, jobs=1), assemble(alone, jobs=1).assays[name]
+            for suffix in (".csv", ".h5ad"):
+                write_features(with_extraction(assay), folder / f"{name}{suffix}")
+                saved = self._scorer.score(folder / f"{name}{suffix}")
+                require_same_outcomes(raw.sample_ids, outcomes(raw), outcomes(saved), f"its output as {suffix}")

@@ -14,11 +14,12 @@ from nodulekit.schema.study import ModalityConfig, StepConfig, Study
 from nodulekit.scoring.scorer import Scorer
 from nodulekit.scoring.scores import Scores
 from nodulekit.testing.check import DoesNotApply, require
+from nodulekit.testing.routes import require_one_answer, trial_samples
 from nodulekit.workflows.train import train
 
 
 class ScorerChecks:
-    NAMES = ("passes_its_self_test",)
+    NAMES = ("passes_its_self_test", "gives_one_answer_by_every_route")
 
     def __init__(self, spec: ScorerSpec) -> None:
         self.spec = spec
@@ -26,6 +27,13 @@ class ScorerChecks:
     def passes_its_self_test(self) -> None:
         faults = Scorer(self.spec.name).verify()
         require(not faults, listed(faults, 1))
+
+    def gives_one_answer_by_every_route(self) -> None:
+        scorer = Scorer(self.spec.name)
+        if not (samples := trial_samples(scorer)):
+            raise DoesNotApply("it takes only records, which only raw files give")
+        with tempfile.TemporaryDirectory() as scratch:
+            require_one_answer(scorer, samples, Path(scratch))
 
 
 class WriterChecks:

@@ -10,9 +10,11 @@ from nodulekit.adaptation.calibration import Correction
 from nodulekit.adaptation.last_stage import LastStage
 from nodulekit.adaptation.local_cohort import LocalCohort
 from nodulekit.advice.odds import logit
+from nodulekit.cohort.input_files import input_files
 from nodulekit.errors import InputError
 from nodulekit.export.recalibrated import rewrite_scorer
-from nodulekit.files import staged
+from nodulekit.outputs.kinds import Kind
+from nodulekit.outputs.writing import output_folder, protecting, require_replaceable
 from nodulekit.schema.card import CardModality, ModelCard, Parent, Population
 from nodulekit.schema.features import is_present
 from nodulekit.schema.study import Thresholds
@@ -35,7 +37,7 @@ class Adapted:
     def save(self, target: Path | str) -> Path:
         """Write the scorer, with its card beside it as JSON. Returns its path; in a folder, it is `scorer.onnx`."""
         path = scorer_path(Path(target))
-        with staged(path.parent) as scratch:
+        with output_folder(path.parent) as scratch:
             (scratch / path.name).write_bytes(self.scorer.content)
             (scratch / path.name).with_suffix(".json").write_text(self.scorer.card.model_dump_json(indent=1), "utf-8")
         return path
@@ -46,9 +48,9 @@ def scorer_path(target: Path) -> Path:
     if target.suffix.lower() != ".onnx" and target.is_file():
         raise InputError(f"{target}: is a file of another kind; name an .onnx file or a folder")
     path = target if target.suffix.lower() == ".onnx" and not target.is_dir() else target / "scorer.onnx"
-    taken = [file for file in (path, path.with_suffix(".json")) if file.exists()]
-    if taken and not (path.is_file() and Scorer(path).card.parent):
-        raise InputError(f"{taken[0]}: exists, and would be lost; choose another name for the adapted scorer")
+    require_replaceable(path, Kind.ADAPTED_SCORER)
+    # Without its scorer beside it, a card may be that of a training run.
+    require_replaceable(path.with_suffix(".json"), *([Kind.CARD] if path.is_file() else []))
     return path
 
 
@@ -69,8 +71,9 @@ def adapt(
     parent = scorer if isinstance(scorer, Scorer) else Scorer(scorer)
     file = None if isinstance(scorer, Scorer) or not Path(scorer).is_file() else Path(scorer)
     _check_request(parent.card, study, prevalence)
-    if out is not None and (target := scorer_path(Path(out))).exists() and file and target.samefile(file):
-        raise InputError(f"{target}: is the scorer to adapt, and would be lost; choose another name")
+    if out is not None:
+        with protecting(lambda: input_files(file, study)):
+            scorer_path(Path(out))
     if study is None:
         local = LocalCohort.empty(parent)
     else:

@@ -1,5 +1,6 @@
 """A simulated study, to see the whole job run. Nothing measured on it says anything about accuracy."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,8 +11,10 @@ import numpy as np
 import tomli_w
 
 from nodulekit.cohort.assemble import assemble
+from nodulekit.cohort.fingerprints import fingerprint
 from nodulekit.errors import InputError, listed
-from nodulekit.files import staged
+from nodulekit.files import clear_partial_folders, read_text
+from nodulekit.outputs.writing import is_forced, output_folder
 from nodulekit.parallel import ALL_CORES, run_tasks
 from nodulekit.registry import registry, resolve
 from nodulekit.schema.specs import SimulatedSample
@@ -22,7 +25,7 @@ from nodulekit.workflows.train import train
 from nodulekit.workflows.trained import Trained
 
 PATIENTS, NEW_PATIENTS = 180, 6
-_MARK = "SIMULATED"
+_MARK, _NOTICE = "SIMULATED", "Every file here is simulated.\n"
 _SITES = ("north", "south", "east")
 _SIGNAL = 1.5
 _SHARED_NOISE = 0.2
@@ -61,7 +64,7 @@ def simulate_study(
     if len(specs) < max(len(modalities), 1):
         raise InputError(f"not each of {listed(modalities or registry().modalities)} has a simulator; choose others")
     lacks = np.where(rng.random(patients) < _INCOMPLETE, rng.integers(len(specs), size=patients), -1)[patient]
-    with staged(folder) as scratch:
+    with output_folder(folder, _earlier_simulation(folder)) as scratch:
         tasks = []
         for number, spec in enumerate(specs):
             own = np.random.default_rng([seed, number + 1])
@@ -81,9 +84,11 @@ def simulate_study(
         }
         study = tomli_w.dumps({"simulated": True, "modalities": configs})
         (scratch / "study.toml").write_text(study, encoding="utf-8")
-        (scratch / _MARK).write_text("Every file here is simulated.\n", encoding="utf-8")
         with (scratch / "samples.csv").open("wb") as stream:
             write_csv(sheet | {"label": label}, stream)
+        files = sorted(path for path in scratch.rglob("*") if path.is_file())
+        listing = "".join(f"{fingerprint([file])}  {file.relative_to(scratch).as_posix()}\n" for file in files)
+        (scratch / _MARK).write_text(f"{_NOTICE}{listing}", encoding="utf-8")
     return folder
 
 
@@ -93,9 +98,21 @@ def _simulate(task: tuple[str, Path, list[SimulatedSample], np.random.Generator]
 
 
 def _unused(folder: Path, mark: str = _MARK) -> Path:
-    if folder.exists() and not (folder / mark).exists() and (folder.is_file() or any(folder.iterdir())):
+    for parent in (folder, (folder / mark).parent):
+        clear_partial_folders(parent)
+    is_taken = folder.is_file() or any(path.is_file() for path in folder.rglob("*"))
+    if is_taken and not (folder / mark).exists() and not is_forced():
         raise InputError(f"{folder}: holds something other than an earlier simulation; choose another folder")
     return folder
+
+
+def _earlier_simulation(folder: Path) -> list[Path]:
+    """The files that its mark lists, unless they have been changed since."""
+    mark = folder / _MARK
+    if not mark.is_file() or not (text := read_text(mark)).startswith(_NOTICE):
+        return []
+    digests = {folder / name: digest for digest, name in re.findall(r"(?m)^(\w{64})  ((?!.*\.\.)\w.*)$", text)}
+    return [mark, *(file for file in digests if file.is_file() and fingerprint([file]) == digests[file])]
 
 
 def _built_in_simulators() -> list[str]:

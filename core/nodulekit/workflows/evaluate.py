@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,15 @@ from threadpoolctl import threadpool_limits
 
 from nodulekit.cohort.checks import training_rows
 from nodulekit.cohort.digest import training_digest
+from nodulekit.cohort.input_files import input_files
 from nodulekit.errors import InputError
 from nodulekit.evaluation.comparators import Reading
 from nodulekit.evaluation.overlap import seen_in_training
 from nodulekit.evaluation.scored import Evaluation, evaluate_batch
-from nodulekit.files import staged
+from nodulekit.outputs.kinds import Kind
+from nodulekit.outputs.writing import is_forced, output_folder, protecting, require_replaceable
 from nodulekit.report.audit import adaptation_checks, audit, drift_checks, overlap_check
+from nodulekit.report.earlier import earlier_report_files
 from nodulekit.report.metrics import Metrics
 from nodulekit.report.page import write_report
 from nodulekit.report.subject import NEW_DATA, SIMULATED, Subject
@@ -40,7 +44,7 @@ class Evaluated:
 
     def save(self, folder: Path | str) -> None:
         """Write `scores.csv`, `metrics.json` and the report."""
-        with staged(_checked(Path(folder))) as scratch:
+        with output_folder(_checked(Path(folder)), earlier_report_files(Path(folder))) as scratch:
             with (scratch / "scores.csv").open("wb") as stream:
                 write_csv(self.evaluation.columns(), stream)
             write_report(self.subject, scratch)
@@ -49,8 +53,14 @@ class Evaluated:
 def _checked(folder: Path) -> Path:
     if folder.is_file():
         raise InputError(f"{folder}: is a file; name a folder for the outputs")
-    if (folder / "scorer.json").exists() and (folder / "metrics.json").exists():
+    if (folder / "scorer.json").exists() and (folder / "metrics.json").exists() and not is_forced():
         raise InputError(f"{folder}: holds a training run, whose report would be lost; name another folder")
+    for name, kind in (
+        ("scores.csv", Kind.EVALUATION_SCORES),
+        ("metrics.json", Kind.METRICS),
+        ("report.html", Kind.REPORT),
+    ):
+        require_replaceable(folder / name, kind)
     return folder
 
 
@@ -68,8 +78,10 @@ def evaluate(
 
     Give `scorer` as a path, and the training outputs beside it show whether it was trained on any of these patients.
     """
+    read_from = partial(input_files, scorer, study, *([compare] if isinstance(compare, str) else compare))
     if out is not None:
-        _checked(Path(out))
+        with protecting(read_from):
+            _checked(Path(out))
     frozen = scorer if isinstance(scorer, Scorer) else Scorer(scorer)
     reading = Reading(study, rename, assume, jobs)
     batch = reading.batch(frozen)
@@ -92,5 +104,6 @@ def evaluate(
         subject = Subject.of(frozen.card, cohort, cohort, {NEW_DATA: evaluation}, comparators, checks, notes)
     evaluated = Evaluated(evaluation, subject)
     if out is not None:
-        evaluated.save(out)
+        with protecting(read_from):
+            evaluated.save(out)
     return evaluated

@@ -1,7 +1,6 @@
 """`extract`: one modality's features from files."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from nodulekit.registry import registry
 from nodulekit.schema.card import CardModality, ModelCard
 from nodulekit.schema.features import Feature, Features
 from nodulekit.schema.study import ModalityConfig
-from nodulekit.scoring.settings import extraction_of, require_same_extraction
+from nodulekit.scoring.settings import extraction_of, require_same_extraction, with_extraction
 
 
 def extract(
@@ -46,11 +45,10 @@ def extract(
             for job, outcome in zip(work, outcomes, strict=True)
         ]
     )
-    if (made := extraction_of(assay_of(features, work[0], ModalityConfig()))) is None:
-        return features
-    if trained and trained.options is not None:
+    assay = assay_of(features, work[0], ModalityConfig())
+    if trained and trained.options is not None and (made := extraction_of(assay)):
         require_same_extraction(made, trained)
-    return replace(features, extractions=dict.fromkeys(features.sample_ids, made))
+    return with_extraction(assay)
 
 
 def _jobs_for_scorer(

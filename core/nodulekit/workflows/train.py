@@ -12,11 +12,13 @@ from threadpoolctl import threadpool_limits
 from nodulekit.cohort.assemble import assemble_what_can_be
 from nodulekit.cohort.checks import training_problems, training_rows
 from nodulekit.cohort.cohort import Cohort
+from nodulekit.cohort.input_files import input_files
 from nodulekit.errors import InputError, Problems
 from nodulekit.evaluation.comparators import Reading
 from nodulekit.evaluation.odds_ratios import odds_ratios
 from nodulekit.evaluation.scored import Comparator, evaluate_batch
 from nodulekit.evaluation.validation import leave_sites_out, outer_folds, validate_and_fit, with_validated_bands
+from nodulekit.outputs import protecting
 from nodulekit.parallel import ALL_CORES
 from nodulekit.report.audit import audit, drift_checks
 from nodulekit.report.metrics import measure
@@ -27,7 +29,7 @@ from nodulekit.training.exporting import export, make_card
 from nodulekit.training.fitting import Fitted
 from nodulekit.training.plan import Plan, make_plan
 from nodulekit.training.requirements import require_inputs
-from nodulekit.workflows.trained import Trained
+from nodulekit.workflows.trained import Trained, require_room_for_training
 from nodulekit.workflows.warnings import fit_warnings
 
 
@@ -76,8 +78,10 @@ def train(
     With several recipes the result is the study's default, and its `recipes` are validated on the same folds.
     `compare` names other scorers or columns of scores; `rename` and `assume` apply to those scorers alone.
     """
-    if out is not None and Path(out).is_file():
-        raise InputError(f"{out}: is a file; name a folder for the outputs")
+    inputs = partial(input_files, study, *([compare] if isinstance(compare, str) else compare))
+    if out is not None:
+        with protecting(inputs):
+            require_room_for_training(Path(out))
     cache = None if out is None else _cache_in(Path(out), study)
     named = list(dict.fromkeys([recipe] if isinstance(recipe, str) else recipe or ()))
     require_inputs(study, config, named)
@@ -96,7 +100,8 @@ def train(
     }
     trained = fit(cohort, training, plan, comparators, recipes)
     if out is not None:
-        trained.save(out)
+        with protecting(inputs):
+            trained.save(out)
     return trained
 
 

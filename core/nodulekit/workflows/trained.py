@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from nodulekit.cohort.cohort import Cohort
+from nodulekit.errors import InputError
 from nodulekit.evaluation.overlap import TRAINING_ROWS, training_rows_table
 from nodulekit.evaluation.scored import Comparator, Evaluation
-from nodulekit.files import staged
+from nodulekit.outputs.kinds import Kind, kind_of
+from nodulekit.outputs.writing import output_folder, require_replaceable
+from nodulekit.report.earlier import earlier_report_files
 from nodulekit.report.metrics import Metrics
 from nodulekit.report.page import write_report
 from nodulekit.report.subject import Subject
@@ -16,6 +19,25 @@ from nodulekit.scoring.batch import Batch
 from nodulekit.scoring.scorer import Scorer
 from nodulekit.tables import write_csv
 from nodulekit.training.fitting import Fitted
+
+_OUTPUTS = {
+    "scorer.onnx": Kind.SCORER,
+    "scorer.json": Kind.CARD,
+    "metrics.json": Kind.METRICS,
+    "report.html": Kind.REPORT,
+    TRAINING_ROWS: Kind.TRAINING_ROWS,
+    "cv-scores.csv": Kind.VALIDATION_SCORES,
+    "test-scores.csv": Kind.TEST_SCORES,
+}
+
+
+def require_room_for_training(folder: Path) -> None:
+    """Refuse before the work, and not after it, to replace what is not an earlier run's."""
+    if folder.is_file():
+        raise InputError(f"{folder}: is a file; name a folder for the outputs")
+    for name, kind in _OUTPUTS.items():
+        if not name.endswith("-scores.csv"):  # not every run has those
+            require_replaceable(folder / name, kind)
 
 
 @dataclass(frozen=True)
@@ -47,8 +69,12 @@ class Trained:
         """Write all outputs; those of an earlier run stay whole until all of these are ready."""
         for name, recipe in self.recipes.items():
             recipe.save(Path(folder) / name)
-        tables = self._tables()
-        with staged(Path(folder)) as scratch:
+        folder, tables = Path(folder), self._tables()
+        # An earlier run's table would pass for this scorer's.
+        earlier = [
+            folder / name for name in tables if (folder / name).is_file() and kind_of(folder / name) == _OUTPUTS[name]
+        ]
+        with output_folder(folder, [*earlier, *earlier_report_files(folder)]) as scratch:
             (scratch / "scorer.onnx").write_bytes(self.scorer.content)
             (scratch / "scorer.json").write_text(self.scorer.card.model_dump_json(indent=1), encoding="utf-8")
             for name, table in tables.items():
@@ -56,9 +82,6 @@ class Trained:
                     with (scratch / name).open("wb") as stream:
                         write_csv(table, stream)
             write_report(self.subject, scratch)
-        for name, table in tables.items():
-            if not table:  # an earlier run's table would pass for this scorer's
-                (Path(folder) / name).unlink(missing_ok=True)
 
     def _tables(self) -> dict[str, dict[str, Any]]:
         tests = [test.columns() | {"split": [name] * len(test.scores)} for name, test in self.test_sets.items()]

@@ -17,25 +17,30 @@ const percent = (risk) => (risk < 0.001 ? "<0.1%" : risk > 0.999 ? ">99.9%" : `$
 const card = json("scorer.json");
 const fields = [];
 
-function choicesOf({ categories, minimum, maximum, low }) {
+function choicesOf({ categories, minimum, maximum, low, whole }) {
   if (categories) return categories.map((level) => [level.replaceAll("_", " "), level]);
-  return minimum === 0 && maximum === 1 && low === null ? [["no", 0], ["yes", 1]] : null;
+  return minimum === 0 && maximum === 1 && (low === null || whole) ? [["no", 0], ["yes", 1]] : null;
 }
 
-function field(modality, feature) {
+function field(modality, feature, isCondition = false) {
   const choices = choicesOf(feature);
   const control = choices
     ? make("select", {}, new Option("", ""), ...choices.map(([text, value]) => new Option(text, value)))
     : make("input", { inputMode: "decimal" }); // a number input would drop a decimal comma unseen
-  fields.push({ modality, feature, control });
+  fields.push({ modality, feature, control, input: isCondition ? `${modality}.conditions` : modality });
   const usual = feature.low !== null && feature.high !== null && `usually ${feature.low} to ${feature.high}`;
-  const hint = [feature.unit, feature.scale === "log2" && "log2", !choices && usual].filter(Boolean).join("; ");
+  const hint = [feature.unit, feature.scale === "log2" && "log2", !choices && !isCondition && usual].filter(Boolean).join("; ");
   return make("label", {}, make("span", {}, feature.name.replaceAll("_", " "), make("small", {}, hint)), control);
 }
 
-function section([name, { records, features }]) {
+function section([name, { records, features, conditions = [] }]) {
   const content = records ? ["Needs raw files, and is left out here."] : features.map((feature) => field(name, feature));
-  return make("details", { open: content.length <= 30 }, make("summary", {}, name), ...content);
+  const isShort = content.length <= 30;
+  if (!records && conditions.length) {
+    content.push(make("p", {}, make("small", {}, "These decide whether the scorer applies. Give those that you know.")));
+    content.push(...conditions.map((condition) => field(name, condition, true)));
+  }
+  return make("details", { open: isShort }, make("summary", {}, name), ...content);
 }
 
 function cellOf({ feature, control }) {
@@ -93,8 +98,8 @@ await showing(async () => {
     const sample = JSON.parse(await file.text());
     const inputs = encode(card, sample);
     for (const [key, control] of texts) control.value = sample[key] ?? "";
-    for (const { modality, feature, control } of fields) {
-      const value = inputs[modality][0].shift();
+    for (const { input, feature, control } of fields) {
+      const value = inputs[input][0].shift();
       control.value = value === null ? "" : (feature.categories?.[value] ?? value);
       if (value !== null && control.value === "") {
         for (const other of fields) other.control.value = ""; // never leave a mixture of two patients

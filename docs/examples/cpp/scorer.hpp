@@ -23,6 +23,7 @@ class Scorer {
     card_ = json::parse(card.get());
     if (card_.at("format_version") != 1) throw std::runtime_error("this scorer format is not supported");
     for (const auto& [name, modality] : card_.at("modalities").items()) {
+      if (!member(modality, "conditions").empty()) types_[name + ".conditions"] = "double";
       if (!modality.at("records")) {
         types_[name] = "double";
         dense_.insert(name);
@@ -55,15 +56,19 @@ class Scorer {
     json risks = json::object();
     for (const auto& [name, model] : card_.at("models").items())
       if (outputs.contains("risk_" + name)) risks[name] = outputs["risk_" + name][0];
-    return {{"sample_id", sample.at("sample_id")}, {"risk", outputs["risk"][0]}, {"band", word("band")},
-            {"status", word("status")}, {"reason", explain(outputs["findings"][0])}, {"call", word("call")},
-            {"risks", risks}};
+    const json risk = outputs["risk"][0], prevalence = card_.at("population").at("prevalence");
+    auto odds = [](double share) { return share / (1 - share + 1e-17); };
+    const json ratio = risk.is_null() || prevalence.is_null() ? json() : json(odds(risk) / odds(prevalence));
+    return {{"sample_id", sample.at("sample_id")}, {"risk", risk}, {"band", word("band")},
+            {"status", word("status")}, {"reason", explain(outputs)}, {"call", word("call")},
+            {"risks", risks}, {"likelihood_ratio", ratio}};
   }
 
   // Throws unless this runtime gives the vectors' outputs. Returns the largest difference.
   double verify(const json& vectors) {
     const json outputs = run(vectors.at("inputs")).flatten(), wanted = vectors.at("outputs").flatten();
-    double largest = 0;
+    const json more = member(vectors, "with_conditions");
+    double largest = more.is_null() ? 0 : verify(more);
     for (const auto& [where, expected] : wanted.items()) {
       const json& actual = outputs.at(where);
       double gap = actual == expected ? 0 : INFINITY;
@@ -83,52 +88,85 @@ class Scorer {
     json inputs;
     for (const auto& [name, type] : types_) {
       if (dense_.count(name)) {
-        inputs[name] = json::array({encode_row(name, member(sample.at("modalities"), name))});
+        encode_modality(name, member(sample.at("modalities"), name), inputs);
       } else if (type == "string") {
         const json given = member(sample, name == "site" ? "site" : "batch");
         inputs[name] = json::array({given.is_null() ? "" : given});
-      } else {
+      } else if (!is_conditions(name)) {
         inputs[name] = name == "sample_count" ? json::array({1}) : json::array();  // no records
       }
     }
     return inputs;
   }
 
-  json encode_row(const std::string& modality, const json& cells) const {
-    json row = json::array();
+  void encode_modality(const std::string& modality, const json& cells, json& inputs) const {
+    const json& described = card_.at("modalities").at(modality);
+    const json &features = described.at("features"), conditions = member(described, "conditions");
     std::set<std::string> names;
-    const json& features = card_.at("modalities").at(modality).at("features");
-    for (const auto& feature : features) names.insert(text(feature, "name"));
+    for (const json& columns : {features, conditions})
+      for (const auto& column : columns) names.insert(text(column, "name"));
     allow_only(cells, names, "feature of " + modality);
     for (const auto& feature : features) {
       const std::string name = text(feature, "name");
       // nodulekit may derive such a feature from the others, so to take it as missing could give another risk.
       if (!cells.empty() && !cells.contains(name)) throw std::runtime_error(name + " is left out; give its value, or null");
-      const json cell = member(cells, name), &levels = feature.at("categories");
-      const auto level = std::find(levels.begin(), levels.end(), cell);
-      if (cell.is_null() || (levels.is_null() && cell.is_number())) row.push_back(cell);
-      else if (levels.is_null() && cell.is_boolean() && feature.at("unit").is_null()) row.push_back(cell ? 1 : 0);
-      else if (level != levels.end()) row.push_back(level - levels.begin());
-      else throw std::runtime_error(name + " needs " + (levels.is_null() ? "a number" : "one of " + levels.dump()));
+      inputs[modality][0].push_back(encode_cell(feature, member(cells, name)));
     }
-    return row;
+    for (const auto& condition : conditions)
+      inputs[modality + ".conditions"][0].push_back(encode_cell(condition, member(cells, text(condition, "name"))));
   }
 
-  std::string explain(const json& findings) const {
+  static json encode_cell(const json& column, const json& cell) {
+    const json& levels = column.at("categories");
+    const bool is_answer = column.at("low").is_null() && column.at("minimum") == 0 && column.at("maximum") == 1;
+    const bool is_yes_no = column.at("unit").is_null() && (column.at("binary") == true || member(column, "whole") == true || is_answer);
+    if (cell.is_null() || (levels.is_null() && cell.is_number())) return cell;
+    if (levels.is_null() && cell.is_boolean() && is_yes_no) return cell ? 1 : 0;
+    if (const auto level = std::find(levels.begin(), levels.end(), cell); level != levels.end()) return level - levels.begin();
+    throw std::runtime_error(text(column, "name") + " needs " + (levels.is_null() ? "a number" : "one of " + levels.dump()));
+  }
+
+  bool is_conditions(const std::string& input) const {
+    for (const auto& item : card_.at("modalities").items())
+      if (input == item.key() + ".conditions") return true;
+    return false;
+  }
+
+  // Each guard that fired, with every feature at fault.
+  std::string explain(const json& outputs) const {
+    const json& findings = outputs.at("findings")[0];
     std::string reason;
+    std::set<std::string> said;
     for (size_t at = 0; at < findings.size(); ++at) {
       if (findings[at] == 0) continue;
       const json& guard = card_.at("guards").at(at);
       std::string message = guard.at("message");
       if (!guard.at("modality").is_null()) {
         const std::string modality = guard.at("modality"), mark = "{feature}";
-        const json& feature = card_.at("modalities").at(modality).at("features").at(findings[at].get<size_t>() - 1);
-        if (auto found = message.find(mark); found != message.npos) message.replace(found, mark.size(), text(feature, "name"));
+        const json start = member(guard, "offending"), &features = card_.at("modalities").at(modality).at("features");
+        std::vector<std::string> names;
+        for (size_t k = 0; k < features.size(); ++k)
+          if (start.is_null() ? findings[at] == k + 1 : outputs.at("offending")[0].at(start.get<size_t>() + k) != 0)
+            names.push_back(text(features[k], "name"));
+        if (!start.is_null() && message.find(mark) == message.npos) message += " (see " + mark + ")";
+        if (auto found = message.find(mark); found != message.npos) message.replace(found, mark.size(), joined(names));
         message = modality + ": " + message;
       }
-      reason += (reason.empty() ? "" : "; ") + message;
+      if (said.insert(message).second) reason += (reason.empty() ? "" : "; ") + message;
     }
     return reason;
+  }
+
+  static std::string joined(std::vector<std::string> names) {
+    constexpr size_t most_named = 100;
+    if (names.size() < 2) return names.at(0);
+    if (const size_t count = names.size(); count > most_named) {
+      names.resize(most_named);
+      names.push_back(std::to_string(count - most_named) + " more");
+    }
+    std::string all = "each of " + names[0];
+    for (size_t at = 1; at < names.size(); ++at) all += (at + 1 < names.size() ? ", " : " and ") + names[at];
+    return all;
   }
 
   Ort::Value to_tensor(const json& rows, const std::string& type) {
@@ -163,7 +201,7 @@ class Scorer {
         const double value = tensor.GetTensorData<double>()[at];
         rows.push_back(std::isnan(value) ? json() : json(value));
       } else {
-        rows[at / shape.at(1)].push_back(tensor.GetTensorData<int32_t>()[at]);  // findings
+        rows[at / shape.at(1)].push_back(tensor.GetTensorData<int32_t>()[at]);  // findings and offending
       }
     }
     return rows;

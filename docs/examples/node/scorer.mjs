@@ -1,10 +1,16 @@
 // A nodulekit scorer on any onnxruntime for JavaScript. It knows only what the card says.
 
 const ARRAYS = { double: Float64Array, int64: BigInt64Array, string: Array };
+const MOST_NAMED = 100;
 
 export async function openScorer(ort, bytes, card) {
   if (card.format_version !== 1) throw new Error(`scorer format ${card.format_version} is not supported`);
-  const session = await ort.InferenceSession.create(withoutDefaults(bytes, card.optional_inputs), { logSeverityLevel: 3 });
+  // The width of each input of conditions.
+  const conditions = new Map();
+  for (const [name, modality] of Object.entries(card.modalities))
+    if (modality.conditions?.length) conditions.set(`${name}.conditions`, modality.conditions.length);
+  const optional = [...card.optional_inputs, ...conditions.keys()];
+  const session = await ort.InferenceSession.create(withoutDefaults(bytes, optional), { logSeverityLevel: 3 });
 
   // The element type of each input that must be fed.
   const types = new Map();
@@ -16,12 +22,20 @@ export async function openScorer(ort, bytes, card) {
     }
   }
   for (const name of card.optional_inputs) types.set(name, name === "sample_count" ? "int64" : "string");
+  for (const name of conditions.keys()) types.set(name, "double");
+
+  // What to feed when nothing is known.
+  function unknown(name, count) {
+    if (conditions.has(name)) return Array(count).fill(Array(conditions.get(name)).fill(null));
+    if (types.get(name) === "string") return Array(count).fill("");
+    return name === "sample_count" ? [count] : [];
+  }
 
   // Nested arrays in and out, with null for NaN.
   async function run(inputs, count) {
     const feeds = {};
     for (const [name, type] of types) {
-      const rows = inputs[name] ?? (type === "string" ? Array(count).fill("") : name === "sample_count" ? [count] : []);
+      const rows = inputs[name] ?? unknown(name, count);
       const cells = ARRAYS[type].from(rows.flat(), type === "int64" ? BigInt : (cell) => cell ?? NaN);
       const shape = Array.isArray(rows[0]) ? [rows.length, rows[0].length] : [rows.length];
       feeds[name] = new ort.Tensor(type === "double" ? "float64" : type, cells, shape);
@@ -38,23 +52,26 @@ export async function openScorer(ort, bytes, card) {
   // One sample, as in sample.schema.json, to its result, as in result.schema.json.
   async function score(sample) {
     const outputs = await run(encode(card, sample), 1);
-    const reasons = outputs.findings[0].flatMap((number, at) => (number ? [explain(card, card.guards[at], number)] : []));
+    const [findings, offending] = [outputs.findings[0], outputs.offending?.[0]];
+    const reasons = findings.flatMap((number, at) => (number ? [explain(card, card.guards[at], number, offending)] : []));
+    const [risk, { prevalence }] = [outputs.risk[0], card.population];
     const models = Object.keys(card.models).filter((name) => `risk_${name}` in outputs);
     return {
       sample_id: sample.sample_id,
-      risk: outputs.risk[0],
+      risk,
       band: outputs.band[0] || null,
       status: outputs.status[0],
-      reason: reasons.join("; "),
+      reason: [...new Set(reasons)].join("; "),
       call: outputs.call?.[0] || null,
       risks: Object.fromEntries(models.map((name) => [name, outputs[`risk_${name}`][0]])),
+      likelihood_ratio: risk === null || !prevalence ? null : ((risk / (1 - risk + 1e-17)) * (1 - prevalence)) / prevalence,
     };
   }
 
   // Throws unless this runtime gives the vectors' outputs. Returns the largest difference.
   async function verify(vectors) {
     const outputs = await run(vectors.inputs, vectors.outputs.risk.length);
-    let largest = 0;
+    let largest = vectors.with_conditions ? await verify(vectors.with_conditions) : 0;
     for (const [name, rows] of Object.entries(vectors.outputs)) {
       const actual = outputs[name].flat();
       rows.flat().forEach((expected, at) => {
@@ -77,10 +94,11 @@ export function encode(card, sample) {
   allowOnly(sample.modalities, dense.map(([name]) => name), "modality");
   const inputs = {};
   for (const [name, key] of textInputs(card)) inputs[name] = [String(sample[key] ?? "")];
-  for (const [name, { features }] of dense) {
+  for (const [name, { features, conditions = [] }] of dense) {
     const cells = new Map(Object.entries(sample.modalities[name] ?? {}));
-    allowOnly(sample.modalities[name] ?? {}, features.map((feature) => feature.name), `feature of ${name}`);
+    allowOnly(sample.modalities[name] ?? {}, [...features, ...conditions].map(({ name }) => name), `feature of ${name}`);
     inputs[name] = [features.map((feature) => encodeCell(feature, cells.size ? cells.get(feature.name) : null))];
+    inputs[`${name}.conditions`] = [conditions.map((condition) => encodeCell(condition, cells.get(condition.name) ?? null))];
   }
   return inputs;
 }
@@ -90,12 +108,13 @@ export function textInputs(card) {
   return card.optional_inputs.filter((name) => name !== "sample_count").map((name) => [name, name.split(".").at(-1)]);
 }
 
-function encodeCell({ name, categories, unit }, cell) {
+function encodeCell({ name, categories, unit, binary, whole, low, minimum, maximum }, cell) {
   // nodulekit may derive such a feature from the others, so to take it as missing could give another risk.
   if (cell === undefined) throw new Error(`${name} is left out; give its value, or null`);
   if (cell === null) return null;
   if (categories?.includes(cell)) return categories.indexOf(cell);
-  if (!categories && (typeof cell === "number" || (typeof cell === "boolean" && !unit))) return Number(cell);
+  const isYesNo = !unit && (binary || whole || (low === null && minimum === 0 && maximum === 1));
+  if (!categories && (typeof cell === "number" || (typeof cell === "boolean" && isYesNo))) return Number(cell);
   throw new Error(`${name} needs ${categories ? `one of ${categories.join(", ")}` : "a number"}`);
 }
 
@@ -105,9 +124,16 @@ function allowOnly(object, names, kind) {
   if (unknown !== undefined) throw new Error(`${unknown} is no ${kind} that this scorer takes`);
 }
 
-function explain(card, { modality, message }, number) {
+// A guard's message, with every feature at fault.
+function explain(card, { modality, message, offending: start }, number, offending) {
   if (modality === null) return message;
-  return `${modality}: ${message.replaceAll("{feature}", () => card.modalities[modality].features[number - 1].name)}`;
+  const { features } = card.modalities[modality];
+  const isMarked = typeof start === "number";
+  const names = features.filter((_, at) => (isMarked ? offending[start + at] : at === number - 1)).map(({ name }) => name);
+  if (names.length > MOST_NAMED) names.push(`${names.splice(MOST_NAMED).length} more`);
+  const named = names.length > 1 ? `each of ${names.slice(0, -1).join(", ")} and ${names.at(-1)}` : names[0];
+  const text = isMarked && !message.includes("{feature}") ? `${message} (see {feature})` : message;
+  return `${modality}: ${text.replaceAll("{feature}", () => named)}`;
 }
 
 // Field numbers of onnx.proto. A graph has no field 3, so the runtime skips it.

@@ -1,0 +1,5 @@
+"""Writing outputs without losing anything: only our own earlier output is replaced, and never an input."""
+
+from nodulekit.outputs.writing import output_file, output_folder, protecting, replacing_anything
+
+__all__ = ["output_file", "output_folder", "protecting", "replacing_anything"]
