@@ -9,9 +9,7 @@ import numpy as np
 
 from nodulekit.errors import InputError, validating
 from nodulekit.files import staged, stem
-from nodulekit.imaging import NoduleOptions, read_nodule, write_raster
-from nodulekit_radiomics.measure_columns import NODULE_TYPES
-from nodulekit_radiomics.measures import measure
+from nodulekit.imaging import NoduleOptions, measure, read_nodule, write_raster
 from nodulekit_radiomics.overlay import write_overlay
 
 _STAMP = "nodulekit outline of the mask with SHA-256 "
@@ -39,8 +37,9 @@ def write_mask(
         _require_replaceable(output, overlay)
     marked = read_nodule(ct, options)
     nodule = marked.nodule
-    long, short, _, _, volume, *_, kind = measure(nodule)
-    summary = f"{NODULE_TYPES[int(kind)]} nodule, {long:.1f} x {short:.1f} mm, {volume:.0f} mm3"
+    measures = measure(nodule)
+    size = f"{measures.long_diameter_mm:.1f} x {measures.short_diameter_mm:.1f} mm, {measures.volume_mm3:.0f} mm3"
+    summary = f"{measures.nodule_type} nodule, {size}"
     with staged(output.parent) as scratch:
         write_raster(scratch / output.name, nodule.grid, nodule.mask.pasted(nodule.grid.box).view(np.uint8))
         write_overlay(scratch / overlay.name, nodule, np.array(options.at), summary, _stamp(scratch / output.name))

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nodulekit import Feature, Features, Finding, InputError, wanted_columns
-from nodulekit.imaging import MarkedScan, read_nodule
+from nodulekit.imaging import MarkedScan, measure, read_nodule
 from nodulekit.vocabulary import name_key
 from nodulekit_radiomics.columns import columns_of
 from nodulekit_radiomics.common_form import has_other_form, in_common_form
 from nodulekit_radiomics.limits import Unmeasurable, check_mask
-from nodulekit_radiomics.measure_columns import MEASURES
-from nodulekit_radiomics.measures import measure
+from nodulekit_radiomics.measure_columns import MEASURES, measure_values
 from nodulekit_radiomics.options import RadiomicsOptions
 from nodulekit_radiomics.parameters import Parameters
 
@@ -43,7 +42,8 @@ def extract(files: Sequence[Path], options: RadiomicsOptions) -> Features:
             findings += [Finding(marked.scan.sample_id, gap.cause, gap.column, code=gap.code) for gap in gaps]
     except Unmeasurable as error:
         raise InputError(f"{marked.mask_path or marked.scan.path}: {error}") from None
-    features = replace(marked, findings=findings).as_features(columns, np.concatenate([values, measure(nodule)]))
+    measures = measure(nodule)
+    features = replace(marked, findings=findings).as_features(columns, [*values, *measure_values(measures)])
     if engine and like_pyradiomics and not options.as_stored and has_other_form(nodule):
         features = replace(features, notes=[_CONVERTED])
     has_older_card = wanted_names is not None and "outline" not in wanted_names

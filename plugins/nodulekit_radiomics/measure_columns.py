@@ -1,6 +1,11 @@
 """The columns of the measures. They stand apart from the code, so that reading a table loads no kernel."""
 
+from typing import TYPE_CHECKING
+
 from nodulekit import Feature
+
+if TYPE_CHECKING:
+    from nodulekit.imaging import Measures
 
 NODULE_TYPES = ("solid", "part-solid", "ground-glass")
 
@@ -15,3 +20,9 @@ MEASURES = (
     Feature(name="solid_fraction", minimum=0, maximum=1),
     Feature(name="nodule_type", categories=NODULE_TYPES, concept="nodule_type"),
 )
+
+
+def measure_values(measures: "Measures") -> list[float]:
+    """One number for each of `MEASURES`."""
+    stated = [(column, getattr(measures, column.name)) for column in MEASURES]
+    return [column.categories.index(value) if column.categories else value for column, value in stated]

@@ -260,11 +260,11 @@ def click(scratch):
     import numpy as np
 
     from nodulekit import InputError
+    from nodulekit.imaging import measure
     from nodulekit.imaging.geometry import Nodule, Patch
     from nodulekit.imaging.raster_files import read_raster
     from nodulekit.imaging.segmentation import segment_at
     from nodulekit_radiomics.measure_columns import NODULE_TYPES
-    from nodulekit_radiomics.measures import measure
 
     rng, dice, types = np.random.default_rng(0), {"the centre": [], "a random voxel": []}, np.zeros((3, 3), int)
     rows, start = lidc(held_out=True), time.process_time()
@@ -281,7 +281,9 @@ def click(scratch):
                 mask = np.zeros_like(truths[0])
             scores.append([2 * (mask & truth).sum() / (mask.sum() + truth.sum()) for truth in truths])
         drawn = Nodule(scan.grid, Patch(truths[0], scan.grid.box.start).trimmed(), scan.read)
-        types[2 - np.digitize(float(row["texture_median"]), [2.25, 3.75]), int(measure(drawn)[-1])] += 1
+        types[
+            2 - np.digitize(float(row["texture_median"]), [2.25, 3.75]), NODULE_TYPES.index(measure(drawn).nodule_type)
+        ] += 1
     print(f"{len(rows)} held-out nodules, {(time.process_time() - start) / len(rows) / 2:.3f} s a click")
     for where, scores in dice.items():
         (consensus, union), refused = np.mean(scores, axis=0), sum(not any(score) for score in scores)

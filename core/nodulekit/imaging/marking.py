@@ -23,7 +23,7 @@ from nodulekit.imaging.morphology import largest_part
 from nodulekit.imaging.options import NoduleOptions
 from nodulekit.imaging.raster_files import is_raster, read_raster
 from nodulekit.imaging.rasters import Raster
-from nodulekit.imaging.scan import MARGIN_MM, Scan
+from nodulekit.imaging.scan import MARGIN_MM, Protocol, Scan
 from nodulekit.imaging.segmentation import segment_at
 from nodulekit.schema.features import Feature, Features
 from nodulekit.schema.findings import Finding
@@ -56,6 +56,11 @@ class MarkedScan:
         return Nodule(self.scan.grid, self.mask, self.scan.read)
 
     @property
+    def protocol(self) -> Protocol:
+        """That of the nodule's slices."""
+        return self.scan.protocol(self.mask.box)
+
+    @property
     def outline(self) -> str:
         return "drawn" if self.mask_path else "click"
 
@@ -72,7 +77,7 @@ class MarkedScan:
         )
 
     def _conditions(self) -> Features | None:
-        protocol = self.scan.protocol(self.mask.box)
+        protocol = self.protocol
         return (
             Features([self.scan.sample_id], (), np.empty((1, 0)))
             .with_condition(_SLICE_THICKNESS, [round(protocol.slice_thickness_mm, 3)])

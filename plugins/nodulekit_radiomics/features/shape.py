@@ -5,9 +5,8 @@ from functools import cache
 import numpy as np
 from skimage.measure import marching_cubes
 
-from nodulekit.imaging import Array
+from nodulekit.imaging import Array, longest_chord, with_rim
 from nodulekit.jit import compiled
-from nodulekit_radiomics.outlines import longest_chord, with_rim
 
 
 def shape_features(mask: Array, spacing: Array) -> Array:

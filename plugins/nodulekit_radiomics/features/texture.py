@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nodulekit.imaging import Array
+from nodulekit.imaging import Array, with_rim
 from nodulekit.jit import compiled
 from nodulekit_radiomics.features.cooccurrence import cooccurrence_features
 from nodulekit_radiomics.features.distributions import entropy_terms
@@ -17,7 +17,6 @@ from nodulekit_radiomics.features.first_order import first_order_features
 from nodulekit_radiomics.features.sizes import size_features
 from nodulekit_radiomics.features.tone_difference import tone_difference_features
 from nodulekit_radiomics.names import INTENSITY_CLASSES
-from nodulekit_radiomics.outlines import with_rim
 
 DIRECTIONS = np.array([step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)])
 _FIRST_ORDER, _GLCM, _GLRLM, _GLSZM, _GLDM, _NGTDM, FEATURES_PER_IMAGE = np.cumsum(

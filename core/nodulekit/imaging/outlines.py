@@ -1,8 +1,8 @@
-"""What the shape features and the measures both need of a mask's outline."""
+"""What the measures and a plugin's shape features both need of a mask's outline."""
 
 import numpy as np
 
-from nodulekit.imaging import Array
+from nodulekit.imaging.geometry import Array
 from nodulekit.jit import compiled
 
 
