@@ -4,6 +4,7 @@ import gzip
 import io
 import pickle
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,15 @@ def test_missing_codes_of_text_and_an_empty_variable(tmp_path):
 def test_statas_short_floats_keep_their_digits(tmp_path):
     pd.DataFrame({"id": ["a"], "x": np.float32([1.1])}).to_stata(tmp_path / "t.dta", write_index=False)
     assert read_features(read_table(tmp_path / "t.dta")).matrix.tolist() == [[1.1]]
+
+
+def test_sas_takes_its_labels_from_the_catalog_beside_it(tmp_path, monkeypatch):
+    frame = pd.DataFrame({"id": ["a", "b"], "sex": [2.0, 1.0]})
+    pyreadstat.write_xport(frame, tmp_path / "t.xpt", variable_format={"sex": "SEXF6."})
+    (tmp_path / "formats.sas7bcat").touch()
+    catalog = SimpleNamespace(value_labels={"SEXF": {1.0: "male", 2.0: "female"}})  # only SAS can write a real one
+    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda *_, **__: ({}, catalog))
+    assert read_table(tmp_path / "t.xpt").text("sex") == ["female", "male"]
 
 
 def test_sas_shows_a_share_as_a_percentage(tmp_path):

@@ -149,6 +149,7 @@ def test_samples_that_are_evidently_in_columns_are_read_rightly(header, names, s
         "sample_id,P1,P2,P3\nalanine,1,2,3\nglycine,4,5,6",
         ",LC01,LC02,LC03\nalanine,1,2,3\nglycine,4,5,6",
         "Protein,Description,S1\nIL6,interleukin,2\nTNF,necrosis factor,5",
+        "mz,Compound,S1,S2\n90.05,alanine,1,2\n76.04,glycine,3,4",
         "sample_id,Ann,Bob\nCEA,1,2\nCA125,4,5",
         "ID_REF,S1,S2\ncg00000029,0.1,0.2\ncg00000108,0.4,0.5",
     ],

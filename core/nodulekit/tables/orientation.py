@@ -33,15 +33,19 @@ _RANDOM_ID = re.compile(r"[0-9a-f_]{8,}")
 
 def samples_in_columns(header: Sequence[str], columns: Sequence[pa.Array]) -> str:
     """A refusal if the samples seem to be in the columns, else the empty string."""
-    if len(header) < 2 or columns[0].type != pa.string():
+    if len(header) < 2:
         return ""
-    corner, heads = name_key(header[0]), [name for name in header[1:_LOOKED_AT] if name]
-    firsts = [cell for cell in trimmed(columns[0][:_LOOKED_AT]).to_pylist() if cell]
-    if not (heads and firsts) or len(set(firsts)) < len(firsts) or _ID_KEYS.intersection(map(name_key, header[1:])):
+    keys = list(map(name_key, header[:_LOOKED_AT]))
+    named = (at for at, key in enumerate(keys) if _KIND_OF_FEATURE.fullmatch(key))
+    at = 0 if keys[0] in _ID_KEYS or not keys[0] else next(named, 0)
+    if columns[at].type != pa.string():
         return ""
-    if not (_is_evident(corner, heads, firsts) or _is_likely(corner, heads, firsts)):
+    corner, heads = keys[at], [name for name in header[:_LOOKED_AT] if name and name != header[at]]
+    firsts = [cell for cell in trimmed(columns[at][:_LOOKED_AT]).to_pylist() if cell]
+    if not (heads and firsts) or len(set(firsts)) < len(firsts):
         return ""
-    return refusal(heads, firsts)
+    seems_so = _is_evident(corner, heads, firsts) or _is_likely(corner, heads, firsts)
+    return refusal(heads, firsts) if seems_so and _ID_KEYS.isdisjoint(map(name_key, header[1:])) else ""
 
 
 def refusal(heads: Sequence[str], firsts: Sequence[str]) -> str:

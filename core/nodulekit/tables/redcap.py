@@ -1,12 +1,14 @@
 """REDCap's exports, raw or labelled. A record is a patient; its events and repeated forms are not."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from nodulekit.errors import listed
-from nodulekit.tables.names import text_key
+from nodulekit.tables.names import text_key, whole
+from nodulekit.tables.numbers import MISSING
 from nodulekit.tables.table import ID_COLUMNS, PATIENT_COLUMNS, SAMPLE_COLUMNS, Table, has_text
 
 PER_FORM = ("complete?", "survey timestamp")
@@ -17,7 +19,8 @@ _INSTRUMENT = ("redcap_repeat_instrument", "Repeat Instrument")
 _INSTANCE = ("redcap_repeat_instance", "Repeat Instance")
 _GROUP = ("redcap_data_access_group", "Data Access Group")
 _SURVEY = ("redcap_survey_identifier", "Survey Identifier")
-_FORM_STATES = {"", "0", "1", "2", "incomplete", "unverified", "complete"}
+_FORM_STATE = re.compile(r"[_ ]complete$", re.IGNORECASE)
+_FORM_STATES = {"0", "1", "2", "incomplete", "unverified", "complete"}
 
 
 def by_record(table: Table) -> Table:
@@ -27,12 +30,12 @@ def by_record(table: Table) -> Table:
         table.find(*spellings) for spellings in (_EVENT, _INSTRUMENT, _INSTANCE, _GROUP, _SURVEY)
     )
     forms = [name for name in names if _is_form_state(table, name)]
-    has_ids_first = bool(names) and table.find("record_id") == names[0]
-    if not (event or instrument or instance or group or survey or table.find(*PER_FORM) or (forms and has_ids_first)):
+    is_export = event or instrument or instance or group or survey or table.find(*PER_FORM)
+    if not (is_export or (forms and table.find("record_id"))):
         return table
-    stamps = [table.find(name.removesuffix("_complete") + "_timestamp") for name in forms]
+    stamps = [table.find(_FORM_STATE.sub("_timestamp", name)) for name in forms]
     own = {event, instrument, instance, survey, *forms, *stamps, *map(table.find, PER_FORM)}
-    record = names[0]  # whatever its name
+    record = table.find("record_id") or names[0]  # a project may give its first field any name
     if record in own:
         return table
     sample = table.find(*SAMPLE_COLUMNS, "nodule_id", "nodule_no")
@@ -44,17 +47,19 @@ def by_record(table: Table) -> Table:
     kept = table.select([name for name in names if name not in own])
     if event or instance:
         has_own_ids = sample not in (None, record) and "" not in table.text(sample or record)
-        kept = kept if has_own_ids else _one_row_each(kept, table, event, instance)
+        kept = kept if has_own_ids else _one_row_each(kept, table, record, event, instance)
     return replace(kept, columns={new_names.get(name, name): cells for name, cells in kept.columns.items()})
 
 
 def _is_form_state(table: Table, name: str) -> bool:
-    return name.endswith("_complete") and _FORM_STATES.issuperset(map(text_key, table.codes(name)[1]))
+    if not _FORM_STATE.search(name):
+        return False
+    return all(text_key(whole(cell)) in _FORM_STATES | MISSING for cell in table.codes(name)[1])
 
 
-def _one_row_each(kept: Table, export: Table, event: str | None, instance: str | None) -> Table:
+def _one_row_each(kept: Table, export: Table, record: str, event: str | None, instance: str | None) -> Table:
     """A record's rows as one, where they are of one event and no form was filled in twice."""
-    records, ids = kept.codes(next(iter(kept.columns)))
+    records, ids = kept.codes(record)
     if len(ids) == len(kept):
         return kept
     first = np.unique(records, return_index=True)[1]

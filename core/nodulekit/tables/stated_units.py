@@ -25,6 +25,7 @@ from nodulekit.tables.units import (
 _MOST_NAMES = 1000
 _ID_SPELLINGS = {name.replace("_", gap) for name in ID_COLUMNS for gap in ("_", " ", "", "-", ".")}
 _UNIT_LABELS = {pattern.format(word) for word in UNIT_WORDS for pattern in ("{}", "{}:", "({})", "[{}]")}
+_NO_ID = MISSING | _UNIT_LABELS | {"text", "id"}
 _IN_LABEL = re.compile(r"[(\[]\s*(?:in\s+)?([^()\[\]]+?)\s*[)\]]|(?:\bin\s|,)\s*(\S+?)[.?:]?$|(?<!\d)[\s_]([cm]m)$")
 _IN_REMARK = re.compile(r"(?:\bin\s+|\bunits?\s*[:=]\s*|单位\s*[:\N{FULLWIDTH COLON}]\s*)([\w/]+)", re.IGNORECASE)
 
@@ -79,8 +80,11 @@ def with_rows_of_units(table: Table) -> Table:
 
 
 def _rows_that_may_be_headers(table: Table, id_column: str) -> list[int]:
-    """The first rows, and those whose id is a column's name."""
-    ids, rows = table.columns[id_column], set(range(min(len(table), 2)))
+    """The first rows if they have no id, and any whose id is a column's name."""
+    ids = table.columns[id_column]
+    rows = {
+        row for row, cell in enumerate(trimmed(ids[:2]).to_pylist()) if text_key(cell) in _NO_ID or table.find(cell)
+    }
     if ids.type == pa.string():
         names = [*_ID_SPELLINGS, *_UNIT_LABELS, *(name.lower() for name in islice(table.columns, _MOST_NAMES))]
         rows.update(pc.indices_nonzero(pc.is_in(pc.ascii_lower(trimmed(ids)), pa.array(names))).to_pylist())
@@ -89,7 +93,7 @@ def _rows_that_may_be_headers(table: Table, id_column: str) -> list[int]:
 
 def _is_row_of_units(cells: Mapping[str, str], id_column: str) -> bool:
     label = text_key(cells.get(id_column, ""))
-    if label not in MISSING and label not in _UNIT_LABELS and label not in ("text", "id"):
+    if label not in _NO_ID:
         return False
     others = [cell for name, cell in cells.items() if name != id_column]
     return not any(map(looks_numeric, others)) and (any(map(unit_in, others)) or set(others) == {"-"})

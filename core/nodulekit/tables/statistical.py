@@ -56,9 +56,15 @@ def _catalog_labels(path: Path, about: Any) -> dict[str, Mapping[Any, str]]:
     catalog = next((candidate for candidate in catalogs if candidate.is_file()), None)
     if catalog is None:
         return {}
-    formats = pyreadstat.read_sas7bcat(io.BytesIO(read_bytes(catalog)), output_format="dict")[1].value_labels
-    used = {name: re.sub(r"\d*\.\d*$", "", own) for name, own in about.variable_to_label.items()}
+    stored = pyreadstat.read_sas7bcat(io.BytesIO(read_bytes(catalog)), output_format="dict")[1].value_labels
+    formats = {_format_name(name): labels for name, labels in stored.items()}
+    used = {name: _format_name(own) for name, own in about.variable_to_label.items()}
     return {name: formats[own] for name, own in used.items() if own in formats}
+
+
+def _format_name(written: str) -> str:
+    """`SEXF` for `sexf6.`, which also gives a width."""
+    return written.upper().rstrip("0123456789.")
 
 
 def _column(name: str, values: list[Any], about: Any, labels: Mapping[Any, str]) -> pa.Array:
