@@ -200,7 +200,8 @@ def _without_blank_rows(table: Table) -> Table:
 
 def _without_footer(table: Table) -> tuple[Table, list[str]]:
     """The table without the totals and notes below it, and the text of those notes."""
-    id_column, end, remarks = table.find(*ID_COLUMNS), len(table), []
+    id_column, end = table.find(*ID_COLUMNS), len(table)
+    remarks: list[str] = []
     for row in range(len(table) - 1, 0, -1) if len(table.columns) > 1 else ():
         cells = table.row(row)
         label = text_key(cells.get(id_column or "", next(iter(cells.values()), ""))).rstrip(":")
