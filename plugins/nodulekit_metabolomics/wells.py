@@ -42,7 +42,7 @@ def require_measured_once(assays: Sequence[Assay]) -> None:
         measured = Counter(
             assay.metabolites[at]
             for assay, row in own
-            for at in np.flatnonzero(assay.status[row] != Status.NOT_MEASURED)
+            for at in np.flatnonzero(assay.status[row] != Status.NOT_MEASURED).tolist()
         )
         if twice := [name for name, count in measured.items() if count > 1]:
             places = " and ".join(f"{assay.source}, {assay.wells[row].where}" for assay, row in own)

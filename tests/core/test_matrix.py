@@ -111,7 +111,7 @@ def test_an_unreadable_cell_refuses_its_sample():
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([*ROWS, ROWS[1]], "'A' occurs more than once.*rows 2, 5"),
+        ([*ROWS, ROWS[1]], "'A' occurs more than once.*rows 2 and 5"),
         ([["Group", "S1", "S1"], ["A", 1, 2]], "duplicate sample 'S1'"),
         ([*ROWS, ["D", "d", 1, 2, "", 3]], "row 5: has more cells"),
         ([*ROWS, ["D", '"d', 1, 2, ""], ["E", "e", 1, 2, ""]], "quote"),

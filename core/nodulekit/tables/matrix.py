@@ -174,11 +174,11 @@ def _require_distinct(ids: Sequence[str], table: Table, layout: MatrixLayout) ->
     if not ids:
         raise InputError(f"{table.source}: is {layout.name} with no row of a feature; export it again")
     if len(set(ids)) < len(ids):
-        repeated = [name for name, count in Counter(ids).items() if count > 1]
-        lines = [str(line) for line, name in zip(table.lines, ids, strict=True) if name == repeated[0]]
+        name = Counter(ids).most_common(1)[0][0]
+        first, second = table.lines[np.array(ids) == name][:2]
         raise InputError(
-            f"{table.source}: the feature {listed(repeated)} occurs more than once ({repeated[0]!r} is in rows "
-            f"{', '.join(lines[:5])}); rename or remove one"
+            f"{table.source}: the feature {name!r} occurs more than once, in rows {first} and {second}; "
+            "rename or remove one of each"
         )
 
 
@@ -205,7 +205,7 @@ def _cells(
     columns: Sequence[Numbers], headers: Sequence[str], table: Table
 ) -> tuple[Floats, NDArray[np.int8], dict[tuple[int, int], str]]:
     values = np.array([numbers.values for numbers in columns])
-    unread = {}
+    unread: dict[tuple[int, int], str] = {}
     for sample, (numbers, name) in enumerate(zip(columns, headers, strict=True)):
         if numbers.unit:
             raise InputError(f"{table.source}, column {name!r}: its cells state {numbers.unit}; keep only the numbers")

@@ -18,7 +18,7 @@ _CELL = r"""["' ]*[\t,;|]["' ]*"""
 _MARKS = {
     "mwtab": r"^#METABOLOMICS WORKBENCH",
     "mwtab json": r'"METABOLOMICS WORKBENCH"\s*:',
-    "mztab": r"^\W*MTD\W+mzTab-",
+    "mztab": r"\bmzTab-version\b",
     "mzmine": r"\brow.?(m/z|retention.?time)|\bdatafile:|\bmz_range:m|\.mz(x?ml).* peak (area|height)",
     "biocrates": r"(Met|Web)IDQ.*\[|^(?=.*(plate|sample)[ _]?bar[ _]?code).*sample[ _]?type",
     "metabolights": r"metabolite.identification",

@@ -58,7 +58,7 @@ def control_wells(ids: Sequence[str], standards_are_known: bool = False) -> Bool
 
 def typed_as_controls(kinds: Sequence[str]) -> Bools:
     """By a column of sample types."""
-    return named_as_controls(kinds) | np.array([spelling_key(kind) in ("control", "controls") for kind in kinds], bool)
+    return np.array([bool(_WORD_IN_ID.search(kind)) or spelling_key(kind) in ("control", "controls") for kind in kinds])
 
 
 def patients_among(

@@ -21,6 +21,7 @@ from nodulekit_protein.vendors.readings import Readings, cell_numbers, mean_of_r
 
 FEWEST_BEADS = 20
 _DATA_TYPE = re.compile(r'DataType:?[" ]*([,;\t])[" ]*([^",;\t\r\n]*)[^\r\n]*', re.IGNORECASE)
+_MOVED = re.compile(r'[,;\t]"?DataType:', re.IGNORECASE)
 _BATCH = re.compile(r'[\r\n]"?Batch[" ]*[,;\t][" ]*([^",;\t\r\n]+)', re.IGNORECASE)
 _UNITS = {"median": "MFI", "netmfi": "net MFI"}
 _CONCENTRATIONS = "result"
@@ -50,13 +51,15 @@ class _Export:
         self.texts = {spelling_key(start[2]): text[start.end() : end] for start, end in zip(starts, ends, strict=False)}
         if Counter(spelling_key(start[2]) for start in starts)["median"] > 1:
             raise InputError(f"{source}: holds several Luminex runs; give each as a file of its own")
+        if _MOVED.search(text, 0, starts[0].end() if starts else len(text)):
+            raise InputError(f"{source}: is a Luminex export whose columns were moved; export the run again")
         self.separator = starts[0][1] if starts else ","
 
     def rows(self, kind: str) -> list[list[str]]:
         text = self.texts.get(kind, "").removesuffix('"')  # the quote that opens the next DataType
         try:
             rows = csv.reader(io.StringIO(text, newline=""), delimiter=self.separator, skipinitialspace=True)
-            return [row for row in rows if any(cell.strip() for cell in row[1:])]
+            return [row for row in rows if row and row[0].strip() and any(map(str.strip, row[1:]))]
         except csv.Error:
             raise InputError(f"{self.source}: not a readable Luminex export; look for an unclosed quote") from None
 

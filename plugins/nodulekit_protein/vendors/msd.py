@@ -38,7 +38,7 @@ def read_workbench(table: Table, opening: str, options: ProteinOptions) -> Featu
         )
     sample = table.require(*SAMPLE_COLUMNS)
     codes, names = table.codes(sample)
-    if sample in names:
+    if sample in names or any(map(_TITLE.match, table.take(_rows_with_no_assay(table)).text(sample))):
         raise InputError(f"{table.source}: holds several MSD tables; give each as a file of its own")
     for line, fault in table.faults.items():
         raise InputError(f"{table.source}, row {line} {fault}")
@@ -50,6 +50,11 @@ def read_workbench(table: Table, opening: str, options: ProteinOptions) -> Featu
     plate_of, plates = _codes(table, _PLATE, title[1] if title else "")
     features = _read_wells(table, plate_of, plates, options)
     return replace(features, notes=[*table.notes, *notes])
+
+
+def _rows_with_no_assay(table: Table) -> Ints:
+    codes, assays = table.codes(table.require("Assay"))
+    return np.flatnonzero(np.array([not name for name in assays], bool)[codes])
 
 
 def _find(table: Table, names: tuple[str, ...]) -> str | None:
@@ -86,7 +91,7 @@ def _read_wells(table: Table, plate_of: Ints, plates: list[str], options: Protei
         table.codes(table.require("Assay")),
     )
     if "" in assays:
-        raise InputError(f"{table.where(int(np.argmax(assay_of == assays.index(''))))}: names no assay; fill it in")
+        raise InputError(f"{table.where(_rows_with_no_assay(table)[0])}: names no assay; fill it in")
     _require_one_plate(table, sample_of * len(assays) + assay_of, plate_of)
     numbers = table.numbers(measured)
     dilution = np.nan_to_num(_numbers(table, "Dilution"), nan=1)  # the concentrations have it, and the limits do not

@@ -36,7 +36,7 @@ def mean_of_replicates(ids: Sequence[str], columns: tuple[Feature, ...], reading
     is_known = ~np.isnan(readings.values)
 
     def per_cell(weights: np.ndarray) -> Floats:
-        return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
+        return np.asarray(np.bincount(cells, weights, shape[0] * shape[1]), float).reshape(shape)
 
     counts = per_cell(is_known)
     means = np.divide(per_cell(np.nan_to_num(readings.values)), counts, out=np.full(shape, np.nan), where=counts > 0)

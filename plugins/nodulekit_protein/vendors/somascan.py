@@ -89,7 +89,7 @@ def _split(path: Path) -> _Adat:
     lines = re.split(r"\r\n?|\n", text) if "\r" in (text := read_text(path)) else text.split("\n")
     begin = next((at for at, line in enumerate(lines) if line.lstrip(' "').upper().startswith("^TABLE_BEGIN")), None)
     if begin is None:
-        raise InputError(f"{path}: is a SomaScan file that ends before its table; download it again")
+        raise InputError(f"{path}: is a SomaScan file in which no line starts with ^TABLE_BEGIN; download it again")
     pairs = (_cells(line) for line in lines[:begin] if "\t" in line)
     adat = _Adat({spelling_key(key): value for key, value, *_ in pairs}, {}, [], [], [])
     fields: list[str] = []

@@ -240,10 +240,11 @@ def test_msd_wells_are_averaged_unless_excluded_or_on_another_plate(tmp_path):
     [
         (adat(TWO, [["Plate 1", "c", "Sample", "PASS", "", 1, 1]]), "row 17: has 2 values for 4 SeqIds"),
         (adat(TWO, [adat(TWO)[11]]), "duplicate sample 'a'"),
-        (adat(TWO)[:4], "ends before its table"),
+        (adat(TWO)[:4], "no line starts with"),
         ([["Run", "Protein.Group", "Precursor.Id"], ["a", "P1", "AAK2"]], "pg_matrix"),
         ([["Sequence", "Leading razor protein", "id"], ["AAK", "P1", 0]], "proteinGroups.txt"),
         ([["Protein IDs", "Peptide counts (all)", "Intensity"], ["P1", 2, 9]], "no column of a sample"),
+        ([row[::-1] for row in xponent(TWO)], "columns were moved"),
         (xponent(TWO)[:12], "no Median table"),
         ([*xponent(TWO), *xponent(TWO)], "several Luminex runs"),
         ([*msd(TWO), *msd(TWO)], "several MSD tables"),
