@@ -59,7 +59,14 @@ class Assay:
     findings: Sequence[Finding] = ()
     notes: Sequence[str] = ()
 
+    @property
+    def censoring(self) -> Any:
+        is_below = (self.status == Status.BELOW_LOD.value) | (self.status == Status.BELOW_LLOQ.value)
+        return (self.status == Status.ABOVE_ULOQ.value).astype(np.int8) - is_below
+
     def take(self, rows: Sequence[int]) -> Self:
+        if list(rows) == list(range(len(self.wells))):
+            return self
         wells = [self.wells[row] for row in rows]
         return replace(self, wells=wells, values=self.values[list(rows)], status=self.status[list(rows)])
 
@@ -87,7 +94,8 @@ def in_one_unit(assays: Sequence[Assay]) -> list[Assay]:
                 f"{assay.unit or 'no stated unit'}; export all files in one unit"
             )
         limits = {name: [limit * factor for limit in per_plate] for name, per_plate in assay.limits.items()}
-        converted.append(replace(assay, values=assay.values * factor, limits=limits, unit=first.unit))
+        values = assay.values if factor == 1 else assay.values * factor
+        converted.append(replace(assay, values=values, limits=limits, unit=first.unit))
     return converted
 
 

@@ -20,8 +20,6 @@ from nodulekit_metabolomics.ready_made import read_ready_made
 from nodulekit_metabolomics.sums import with_class_sums
 from nodulekit_metabolomics.wells import batches_of, patients_of, require_measured_once, with_distinct_samples
 
-_CENSORING = {Status.BELOW_LOD: -1, Status.BELOW_LLOQ: -1, Status.ABOVE_ULOQ: 1}
-
 
 def extract(files: Sequence[Path], options: MetabolomicsOptions) -> Features:
     """All vendor files of a study, or its ready-made tables."""
@@ -71,7 +69,7 @@ def _as_features(assay: Assay, columns: dict[str, Feature]) -> Features:
         [well.sample_id for well in assay.wells],
         tuple(columns[name] for name in assay.metabolites),
         assay.values,
-        np.array([_CENSORING.get(status, 0) for status in Status], np.int8)[assay.status],
+        assay.censoring,
     )
 
 
@@ -84,7 +82,7 @@ def _with_file_facts(features: Features, assays: Sequence[Assay]) -> Features:
     ]
     samples = set(features.sample_ids)
     own = dict.fromkeys(finding for assay in assays for finding in assay.findings if finding.sample_id in samples)
-    counts = np.sum([np.bincount(assay.status.ravel(), minlength=len(Status)) for assay in assays], axis=0)
+    counts = np.array([sum(np.count_nonzero(assay.status == status.value) for assay in assays) for status in Status])
     counts[Status.NOT_MEASURED] += features.matrix.size - counts.sum()
     cells = ", ".join(f"{counts[status]:,} {status.label}" for status in Status if counts[status])
     summary = f"{len(samples)} samples by {len(features.columns)} metabolites: {cells}"

@@ -18,7 +18,7 @@ _CONTROL = re.compile(
 
 
 def kind_of_run(*descriptions: str) -> str:
-    """By a word such as `blank` or `QC` in a run's name or group. A `control` is a patient, as is one on `standard care`."""
+    """By a word such as `blank` or `QC` in a run's name or group. `Control` and `standard care` are patients."""
     text = "\n".join(descriptions)
     if is_pool(text):
         return POOL
@@ -51,7 +51,7 @@ def from_matrix(matrix: Matrix, wells: Sequence[Well], names: Sequence[str], uni
     status[np.isnan(values)] = Status.NOT_MEASURED
     status[(matrix.censoring < 0) | (values == 0)] = Status.BELOW_LOD
     status[matrix.censoring > 0] = Status.ABOVE_ULOQ
-    empty = np.flatnonzero((status == Status.BELOW_LOD).all(axis=1)).tolist()
+    empty = np.flatnonzero((status == Status.BELOW_LOD.value).all(axis=1)).tolist()
     findings = [Finding(wells[row].sample_id, "has no peak at all; run it again", code="no-peaks") for row in empty]
     return Assay(matrix.source, wells, names, values, status, unit, findings=findings, notes=matrix.notes)
 
