@@ -6,7 +6,7 @@ from scipy.special import logit
 from spox import Var
 
 from nodulekit.export import Graph, linear, op
-from nodulekit.schema import Floats, Ints
+from nodulekit.schema import Bools, Floats, Ints
 from nodulekit.steps import Classifier, Context, CrossFitting, PlattScaling, fit_logistic
 from nodulekit_learners.ranks import Ranks
 from nodulekit_learners.ridge import KernelRidge, LinearRidge
@@ -20,6 +20,7 @@ class Ensemble(CrossFitting, Classifier):
 
     def fit_out_of_fold(self, X: Floats, y: Ints, context: Context) -> Floats:
         self.ranks_ = Ranks.fit(X, context.patient)
+        self.indicators_ = np.array(["indicator_of" in feature.annotations for feature in context.features])
         levels, splits, weights = self.ranks_(X), list(context.splits(y)), context.patient_weights
         fitted: dict[str, tuple[LinearRidge | KernelRidge | Trees, Floats]] = {
             "linear": LinearRidge.cross_fit(levels, y, splits),
@@ -40,6 +41,10 @@ class Ensemble(CrossFitting, Classifier):
         levels = self.ranks_(X)
         scores = np.column_stack([learner(levels) for learner in self.learners_.values()])
         return np.asarray(scores @ self.weights_ + self.intercept_)
+
+    def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
+        """Text that never varied is still asked for, so that a category unseen in training is flagged."""
+        return self.ranks_.needed_inputs() | self.indicators_
 
     def to_onnx(self, x: Var, graph: Graph) -> Var:
         levels = self.ranks_.to_onnx(x)

@@ -9,7 +9,7 @@ from spox import Var
 
 from nodulekit.export import const, op
 from nodulekit.jit import compiled
-from nodulekit.schema import Floats, Ints
+from nodulekit.schema import Bools, Floats, Ints
 from nodulekit.steps import MIN_PATIENTS
 
 Levels = NDArray[np.uint8]
@@ -19,6 +19,17 @@ TOP = 64
 """Levels run from 0 to this."""
 MIDDLE = TOP // 2
 """The level of a missing value."""
+_OFF_ROUND = np.pi / 100
+"""Keeps a knot off the round numbers, where readings would often land exactly."""
+
+
+@compiled()
+def _knot_before(values: Floats, end: int) -> float:
+    """A point near the gap before this sorted value, on a grid too coarse to give away any reading around it."""
+    low, high = values[end - MIN_PATIENTS], values[end + MIN_PATIENTS - 1]
+    step = 2.0 ** np.floor(np.log2((high - low) / 2))
+    knot = (np.rint((values[end - 1] + values[end]) / 2 / step) + _OFF_ROUND) * step
+    return float(knot - step if knot >= high else knot + step if knot < low else knot)
 
 
 @compiled()
@@ -35,11 +46,16 @@ def _place_knots(ordered: Floats, knots: Floats, levels: Levels) -> None:
             if values[end] == values[end - 1] or end - start < MIN_PATIENTS or interval == INTERVALS - 1:
                 continue
             long_tie_follows = values[end] == values[min(end + wanted, size) - 1]
-            if end - start >= wanted or long_tie_follows:
-                levels[column, interval] = int(TOP * (start + end) / (2 * size) + 0.5)
-                interval, start = interval + 1, end
-                # Off the midpoint, where rounded readings would often land exactly.
-                knots[column, interval] = values[end - 1] + (values[end] - values[end - 1]) * 0.4987
+            if end - start < wanted and not long_tie_follows:
+                continue
+            knot = _knot_before(values, end)
+            cut = end - MIN_PATIENTS
+            while cut < size and not values[cut] > knot:
+                cut += 1
+            if min(cut - start, size - cut) >= MIN_PATIENTS:
+                levels[column, interval] = int(TOP * (start + cut) / (2 * size) + 0.5)
+                interval, start = interval + 1, cut
+                knots[column, interval] = knot
         if size:
             levels[column, interval] = int(TOP * (start + size) / (2 * size) + 0.5)
 
@@ -74,6 +90,10 @@ class Ranks:
         found = np.empty(X.shape[::-1], np.uint8)
         _look_up(np.array(X.T, order="C"), self.knots, self.levels, found)
         return found
+
+    def needed_inputs(self) -> Bools:
+        """A column with no knot has one level, whatever its value."""
+        return np.asarray(np.isfinite(self.knots).any(axis=1))
 
     def to_onnx(self, x: Var) -> Var:
         """Levels as int32[N, F], by a binary search in all columns at once."""

@@ -39,7 +39,7 @@ class Correction(NamedTuple):
     @classmethod
     def fit(cls, log_odds: Labelled, before: float | None, prevalence: float) -> Self:
         """To `prevalence`, whatever share of these rows is malignant; with too few, from the prevalence `before`."""
-        x, y, _ = log_odds
+        x, y = log_odds.values, log_odds.y
         if log_odds.fewest < FOR_INTERCEPT:
             return cls(1, float(logit(prevalence) - logit(before)), "prevalence")
         to_prevalence = float(logit(prevalence) - logit(y.mean()))

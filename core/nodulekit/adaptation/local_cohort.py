@@ -9,16 +9,22 @@ import numpy as np
 
 from nodulekit.adaptation.calibration import FOR_INTERCEPT, beats_chance
 from nodulekit.advice.combinations import combination_risks
+from nodulekit.advice.drift import find_drift
 from nodulekit.advice.odds import logit
 from nodulekit.cohort.checks import patients_by_class
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.cohort.digest import training_digest
 from nodulekit.errors import InputError, listed
+from nodulekit.evaluation.confounders import find_confounders
 from nodulekit.evaluation.overlap import seen_in_training
-from nodulekit.schema.features import Bools, Floats, Values
+from nodulekit.schema.combination import Combination
+from nodulekit.schema.features import Bools, Features, Floats, Ints, Values
+from nodulekit.schema.findings import reason_of
 from nodulekit.schema.study import Study
+from nodulekit.scoring.batch import assay_names
 from nodulekit.scoring.scorer import Scorer
 from nodulekit.scoring.scores import Scores
+from nodulekit.training.confounding import Confounders
 from nodulekit.training.summaries import Labelled
 
 
@@ -32,7 +38,12 @@ class LocalCohort:
     warnings: tuple[str, ...] = ()
     digest: str | None = None
     unfamiliar: bool = False
-    """Whether a trained scorer flags most of these rows, as it does when a unit is wrong."""
+    """Whether a trained scorer flags most of these rows, as it does when a unit is wrong. Protocols do not count."""
+    drifted: frozenset[str] = frozenset()
+    """The modalities whose values are unlike those that the scorer knows."""
+    confounders: Confounders = field(default_factory=dict)
+    features: Mapping[str, Features] = field(default_factory=dict)
+    """By the scorer's modality, as they were read, with their conditions."""
 
     @classmethod
     def empty(cls, scorer: Scorer) -> Self:
@@ -55,22 +66,40 @@ class LocalCohort:
         rows = np.flatnonzero(usable)
         log_odds = logit(combination_risks(scorer, batch.inputs(), scores.risk)[rows])
         fused = (log_odds - [s.intercept for s in subsets]) / [s.slope for s in subsets]
-        labelled = Labelled(fused, cohort.sheet.labels[rows].astype(np.int64), cohort.sheet.patients[rows])
+        used = cohort.take(rows)
+        site = np.array(used.sheet.column("site"), str)
+        labelled = Labelled(fused, used.sheet.labels.astype(np.int64), used.sheet.patients, site)
         _require_events(labelled, cohort.sheet.source or "the study", left_out)
-        flagged = scores.reason[rows][scores.status[rows] == "flagged"]
-        warnings = [*scores.notes, *left_out, *(found.message for found in scores.drift)]
+        inputs = {name: values[rows] for name, values in scores.inputs.items()}
+        drift, flagged = find_drift(scorer.card, inputs, used.sheet.patient_ids), _flagged(scores, rows)
+        warnings = [*scores.notes, *left_out, *(found.message for found in drift)]
         warnings += [f"{len(flagged)} of the rows used are flagged, such as: {reason}" for reason in flagged[:1]]
-        if not beats_chance(Labelled(scores.risk[rows], labelled.y, labelled.patient)):
+        if not beats_chance(labelled._replace(values=scores.risk[rows])):
             warnings.append("the scorer is not shown to beat chance on these patients, and adapting cannot mend that")
+        unfamiliar = 2 * len(flagged) > len(rows) and not scorer.card.published
+        names = assay_names(cohort, scorer.card)
         return cls(
             labelled,
             {name: risk[rows] for name, risk in scores.risks.items()},
-            {name: values[rows] for name, values in scores.inputs.items()},
+            inputs,
             cohort.study,
             tuple(warnings),
             digest,
-            2 * len(flagged) > len(rows) and not scorer.card.published,
+            unfamiliar,
+            drifted=frozenset(inputs if unfamiliar else (found.modality for found in drift)),
+            confounders=find_confounders(used, names.values()),
+            features={name: used.assays[own].features for name, own in names.items()},
         )
+
+
+def _flagged(scores: Scores, rows: Ints) -> list[str]:
+    """The reasons of the flagged rows. A trained scorer is about to learn the local protocols, so those are none."""
+    learnt = None if scores.card.published else "outside-conditions"
+    reasons = (
+        reason_of(finding for finding in scores.findings(row) if finding.code != learnt)
+        for row in rows[scores.status[rows] == "flagged"].tolist()
+    )
+    return [reason for reason in reasons if reason]
 
 
 def _usable(scores: Scores, cohort: Cohort, beside: Path | None) -> tuple[Bools, list[str]]:
@@ -98,7 +127,7 @@ def _usable(scores: Scores, cohort: Cohort, beside: Path | None) -> tuple[Bools,
 
 
 def _require_events(scores: Labelled, source: str, left_out: list[str]) -> None:
-    rows = (scores.of(bits) for bits in range(1, scores.values.shape[1] + 1))
+    rows = (scores.of(Combination(column + 1)) for column in range(scores.values.shape[1]))
     benign, malignant = max((patients_by_class(own.y, own.patient) for own in rows), key=sorted)
     if min(benign, malignant) < FOR_INTERCEPT:
         raise InputError(

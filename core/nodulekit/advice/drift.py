@@ -2,9 +2,11 @@
 
 The shares of patients below each knot, and between knots, are compared by the likelihood ratio of a 2 x 2 table.
 By Chernoff's bound a ratio of r or more has a chance under 2 / r, and that is shared out over all comparisons.
+A patient's rows may be all alike, so together they are worth no more than one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +22,7 @@ MIN_GAP = 0.1
 _MOST_ROWS = 2000
 _NAMED = 5
 _KNOTS = 5
+_TINY = 1e-12
 _SPANS = np.array([(0, 1), (0, 2), (0, 3), (0, 4), (0, 5), (1, 5), (2, 4)]).T
 """Each comparison's lower and upper knot, from 1; 0 is no lower limit. The last two see a change of spread."""
 
@@ -34,7 +37,7 @@ class Drift(NamedTuple):
 
 
 def find_drift(card: ModelCard, inputs: Mapping[str, Values], patients: Sequence[str]) -> list[Drift]:
-    """`inputs` are in the card's layout. A patient counts once."""
+    """`inputs` are in the card's layout."""
     summaries = {name: summary for name in inputs if (summary := card.modalities[name].distribution)}
     if len(patients) < MIN_PATIENTS or not summaries:
         return []
@@ -43,8 +46,10 @@ def find_drift(card: ModelCard, inputs: Mapping[str, Values], patients: Sequence
     found = []
     for name, summary in summaries.items():
         rows = spread[is_present(inputs[name][spread])]
-        values = np.asarray(inputs[name])[list({patients[row]: row for row in rows[::-1]}.values())]
-        evidence = _evidence(values, summary)
+        if summary.row_weight is None:
+            rows = np.array(list({patients[row]: row for row in rows[::-1]}.values()), np.int64)
+        values = np.asarray(inputs[name])[rows]
+        evidence = _evidence(values, row_weight(patients[row] for row in rows), summary)
         drifted = np.flatnonzero(evidence > np.log(2 * comparisons / FALSE_ALARMS))
         if len(drifted):
             order = drifted[np.argsort(-evidence[drifted], kind="stable")].tolist()
@@ -52,12 +57,18 @@ def find_drift(card: ModelCard, inputs: Mapping[str, Values], patients: Sequence
     return found
 
 
+def row_weight(patients: Iterable[Hashable]) -> float:
+    """From each row's patient: the effective number of patients (Kish, 1965) over the number of rows."""
+    sizes = Counter(patients).values()
+    return sum(sizes) / max(sum(size**2 for size in sizes), 1)
+
+
 def count_below(values: Floats, knots: Floats) -> Floats:
     """For each row of `knots`, the values at or below it. A unit's conversion must not push a tie over."""
     return np.array([(values <= row).sum(axis=0) for row in knots + 1e-9 * np.abs(knots)], float)
 
 
-def _evidence(values: Floats, summary: Distribution) -> Floats:
+def _evidence(values: Floats, weight: float, summary: Distribution) -> Floats:
     """Per feature, the largest log likelihood ratio among the comparisons whose gap matters."""
     knots = np.array([_padded(own or (np.inf,)) for own in summary.knots]).T
     known = np.array([_padded(own[:-1] or own) for own in summary.counts]).T
@@ -65,9 +76,11 @@ def _evidence(values: Floats, summary: Distribution) -> Floats:
     new, old = (
         np.diff(np.pad(counts, ((1, 0), (0, 0)))[_SPANS], axis=0)[0] for counts in (count_below(values, knots), known)
     )
+    new, total = new * weight, total * weight
+    old, known_total = old * (summary.row_weight or 1), known_total * (summary.row_weight or 1)
     ratio = _log_likelihood(new, total) + _log_likelihood(old, known_total)
     ratio -= _log_likelihood(new + old, total + known_total)
-    gap = np.abs(new / np.maximum(total, 1) - old / np.maximum(known_total, 1))
+    gap = np.abs(new / np.maximum(total, _TINY) - old / np.maximum(known_total, _TINY))
     return np.asarray(np.where((gap >= MIN_GAP) & (total >= MIN_PATIENTS), ratio, 0).max(axis=0))
 
 
@@ -78,14 +91,15 @@ def _padded(entries: tuple[float, ...]) -> tuple[float, ...]:
 def _log_likelihood(count: Floats, total: Floats) -> Floats:
     """Of a binomial at its best fit."""
     parts = np.array([count, total - count])
-    return np.asarray((parts * np.log(np.maximum(parts, 1) / np.maximum(total, 1))).sum(axis=0))
+    return np.asarray((parts * np.log(np.maximum(parts, _TINY) / np.maximum(total, _TINY))).sum(axis=0))
 
 
 def _describe(
     modality: str, features: Sequence[CardFeature], summary: Distribution, values: Floats, drifted: list[int]
 ) -> Drift:
     changes = [_change(features[at], values[:, at], summary.typical[at]) for at in drifted[:_NAMED]]
-    changes += [f"and {len(drifted) - _NAMED} more"] * (len(drifted) > _NAMED)
+    if len(drifted) > _NAMED:
+        changes.append(f"and {len(drifted) - _NAMED} more")
     known = "the cohort that the scorer was adapted to" if summary.local else "the training data"
     return Drift(
         modality,

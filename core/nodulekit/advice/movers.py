@@ -98,9 +98,7 @@ def _place(modality: CardModality, at: int, value: float) -> dict[str, Any]:
         "position": "below" if value < feature.low else "above" if value > feature.high else "within"
     }
     if summary and len(knots := summary.knots[at]) > 2:  # fewer knots mean few distinct values
-        *below, patients = summary.counts[at]
+        *below, rows = summary.counts[at]
         edges = [np.nextafter(min(feature.low, knots[0]), -np.inf), *knots, max(feature.high, knots[-1])]
-        place["percentile"] = int(
-            np.clip(np.interp(value, edges, [0, *below, patients]) * 100 / patients, 1, 99).round()
-        )
+        place["percentile"] = int(np.clip(np.interp(value, edges, [0, *below, rows]) * 100 / rows, 1, 99).round())
     return place

@@ -15,7 +15,6 @@ from nodulekit.scoring.scorer import Scorer
 from nodulekit.scoring.scores import Scores
 from nodulekit.stats.estimates import Scored
 
-Combination = tuple[str, ...]
 _MODALITIES_WITH_ALL_COMBINATIONS = 4
 
 
@@ -37,11 +36,13 @@ class Evaluation:
 
     cohort: Cohort
     scores: Scores
-    combinations: Mapping[Combination, Tensors] = field(default_factory=dict)
+    combinations: Mapping[tuple[str, ...], Tensors] = field(default_factory=dict)
     """`risk` and `band` from just these modalities; NaN and empty for rows that lack one of them."""
     folds: Sequence[str] | None = None
     policy: Tensors = field(default_factory=dict)
     """Where the staged policy ends for each row, if the scorer has costs."""
+    folds_without_low: Mapping[tuple[str, ...], int] = field(default_factory=dict)
+    """For each combination, how many folds' scorers offered no low band."""
 
     @property
     def usable(self) -> Bools:
@@ -53,6 +54,9 @@ class Evaluation:
         sheet, score = self.cohort.sheet, self.scores.risk if score is None else score
         kept = self.usable & np.isfinite(score) & where
         return Scored(sheet.labels[kept].astype(np.int64), score[kept], sheet.patients[kept])
+
+    def as_comparator(self) -> Comparator:
+        return Comparator(dict(zip(self.scores.sample_ids, self.scores.risk.tolist(), strict=True)), is_risk=True)
 
     def columns(self) -> dict[str, Any]:
         labels = [None if np.isnan(label) else int(label) for label in self.cohort.sheet.labels]

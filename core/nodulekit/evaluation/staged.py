@@ -9,6 +9,7 @@ from nodulekit.advice.staging import stages
 from nodulekit.evaluation.interval import Interval
 from nodulekit.evaluation.scored import Evaluation
 from nodulekit.schema.base import Frozen
+from nodulekit.schema.combination import Combination
 from nodulekit.schema.features import Bools, Ints
 
 
@@ -47,7 +48,7 @@ def compare_strategies(evaluation: Evaluation) -> StagedPolicy | None:
     return StagedPolicy(
         samples=rows.sum(),
         patients=len(set(evaluation.cohort.sheet.patients[rows])),
-        stages=tuple(card.thresholds[bits - 1].modalities for bits in stages(card)),
+        stages=tuple(card.thresholds[look - 1].modalities for look in stages(card)),
         staged=_strategy(evaluation, rows, policy["band"][rows], policy["combination"][rows]),
         everyone=_strategy(evaluation, rows, evaluation.scores.band[rows], everything[rows]),
     )
@@ -57,7 +58,8 @@ def _strategy(evaluation: Evaluation, rows: Bools, band: np.ndarray, combination
     """A patient has a test if any of their nodules needs it. Modalities made from one assay are paid for once."""
     sheet, modalities = evaluation.cohort.sheet, evaluation.scores.card.modalities
     y, patient = sheet.labels[rows], sheet.patients[rows]
-    tested = {n: len(set(patient[combination >> at & 1 > 0])) / len(set(patient)) for at, n in enumerate(modalities)}
+    needs = {name: Combination.of([name], modalities).is_within(combination) for name in modalities}
+    tested = {name: len(set(patient[own])) / len(set(patient)) for name, own in needs.items()}
     paid = {(own.assay or name, own.cost): (own.cost or 0) * tested[name] for name, own in modalities.items()}
 
     def share(label: int, hits: Bools) -> Interval | None:

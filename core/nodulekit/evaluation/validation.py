@@ -1,6 +1,7 @@
 """Nested cross-validation. Each fold fits and exports a whole scorer, so what is validated is what ships."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from nodulekit.cohort.checks import MIN_CLASS_PATIENTS, patients_by_class
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.errors import InputError
+from nodulekit.evaluation.confounders import find_confounders
 from nodulekit.evaluation.scored import Evaluation, evaluate_batch
 from nodulekit.export import write_scorer
 from nodulekit.parallel import run_tasks
@@ -33,6 +35,8 @@ class Fold(NamedTuple):
     plan: Plan
     seed: int
     held_out: Ints
+    score_columns: Collection[str] = ()
+    """The sheet's columns that hold other scores, and so are no confounders."""
 
 
 def outer_folds(cohort: Cohort, seed: int) -> np.ndarray:
@@ -45,13 +49,19 @@ def outer_folds(cohort: Cohort, seed: int) -> np.ndarray:
     )
 
 
+def card_of(fitted: Fitted, training: Cohort, seed: int, score_columns: Collection[str]) -> ModelCard:
+    """The same rules set the bands of each fold and those of the final fit."""
+    return make_card(fitted, training, seed, find_confounders(training, fitted.plan.modalities, score_columns))
+
+
 def run_fold(fold: Fold) -> Fitted | Evaluation:
     """With nothing held out, the final fit."""
     training = fold.cohort.take(np.setdiff1d(np.arange(len(fold.cohort.sheet)), fold.held_out))
     fitted = Fitted.fit(training, fold.plan, fold.seed)
     if not len(fold.held_out):
         return fitted
-    scorer = Scorer(write_scorer(make_card(fitted, training, fold.seed), fitted.to_onnx, test_vectors=False))
+    card = card_of(fitted, training, fold.seed, fold.score_columns)
+    scorer = Scorer(write_scorer(card, fitted.to_onnx, test_vectors=False))
     held_out = fold.cohort.take(fold.held_out)
     return evaluate_batch(scorer, Batch.of(held_out, scorer.card), held_out)
 
@@ -80,32 +90,38 @@ def _pool(parts: Sequence[Evaluation], cohort: Cohort, folds: Sequence[str], car
         for key, outputs in first.combinations.items()
     }
     policy = {name: joined([part.policy[name] for part in parts]) for name in first.policy}
-    return Evaluation(cohort, scores, combinations, folds, policy)
+    without_low = tuple(
+        subset.modalities for part in parts for subset in part.scores.card.thresholds if subset.rule_out is None
+    )
+    return Evaluation(cohort, scores, combinations, folds, policy, Counter(without_low))
 
 
 def with_validated_bands(card: ModelCard, validation: Evaluation) -> ModelCard:
-    """With each combination's band counts from validation, where it has them."""
-    counts = {
-        names: {"bands": count_bands(outputs["band"], validation.cohort.sheet.labels, "validation")}
-        for names, outputs in validation.combinations.items()
-    }
-    subsets = tuple(s.model_copy(update=counts.get(s.modalities) if s.bands else None) for s in card.thresholds)
-    return card.model_copy(update={"thresholds": subsets})
+    """With each combination's band counts from validation, where most folds had the bands that the scorer has."""
+    subsets = []
+    for subset in card.thresholds:
+        outputs = validation.combinations.get(subset.modalities)
+        most_had_low = 2 * validation.folds_without_low.get(subset.modalities, 0) < len(set(validation.folds or ()))
+        if subset.bands and outputs and most_had_low == (subset.rule_out is not None):
+            counts = count_bands(outputs["band"], validation.cohort.sheet.labels, "validation")
+            subset = subset.model_copy(update={"bands": counts})
+        subsets.append(subset)
+    return card.model_copy(update={"thresholds": tuple(subsets)})
 
 
 def validate_and_fit(
-    training: Cohort, as_listed: Cohort, plan: Plan, seed: int, jobs: int
+    training: Cohort, as_listed: Cohort, plan: Plan, seed: int, jobs: int, score_columns: Collection[str] = ()
 ) -> tuple[Fitted, Evaluation]:
     """The final fit, and the held-out scores in the order of `as_listed`, which has the same rows."""
     folds = outer_folds(training, seed)
     held_out = [np.empty(0, np.int64), *(np.flatnonzero(folds == fold) for fold in np.unique(folds))]
-    tasks = [Fold(training, plan, seed, rows) for rows in held_out]
+    tasks = [Fold(training, plan, seed, rows, score_columns) for rows in held_out]
     outcomes = run_tasks(run_fold, tasks, jobs, "Fitting and validating")
     (fitted,) = (outcome for outcome in outcomes if isinstance(outcome, Fitted))
     parts = [outcome for outcome in outcomes if isinstance(outcome, Evaluation)]
     fold_of = dict(zip(training.sheet.sample_ids, folds, strict=True))
     listed_folds = [fold_of[key] for key in as_listed.sheet.sample_ids]
-    return fitted, _pool(parts, as_listed, listed_folds, make_card(fitted, training, seed))
+    return fitted, _pool(parts, as_listed, listed_folds, card_of(fitted, training, seed, score_columns))
 
 
 def leave_sites_out(training: Cohort, plan: Plan, seed: int, jobs: int) -> dict[str, float] | None:

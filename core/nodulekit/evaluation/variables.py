@@ -41,7 +41,11 @@ def numeric_columns(cohort: Cohort) -> Iterator[Column]:
         elif len(used := np.unique(values[values >= 0])) <= _MOST_INDICATORS:
             for code in used[1:] if len(used) == 2 else used:
                 name = f"{feature.name}={feature.categories[int(code)]}"
-                yield Column(modality, Feature(name=name), np.where(np.isnan(values), np.nan, values == code))
+                yield Column(
+                    modality,
+                    Feature(name=name, annotations={"indicator_of": feature.name}),
+                    np.where(np.isnan(values), np.nan, values == code),
+                )
 
 
 def nodule_size(cohort: Cohort) -> Column | None:

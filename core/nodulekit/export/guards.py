@@ -6,7 +6,7 @@ import numpy as np
 from spox import Tensor, Var, argument
 
 from nodulekit.export.graph import Graph, RecordVars, const, count_columns, op
-from nodulekit.schema.card import CardFeature, CardModality
+from nodulekit.schema.card import RATIO_LIMITS, CardFeature, CardModality
 from nodulekit.schema.features import LARGEST, Bools, Floats, limits_of
 
 
@@ -17,12 +17,14 @@ class Ranges(NamedTuple):
     high: Floats
     skewed: Bools
     binary: Bools
+    positive: Bools
 
     @classmethod
     def of(cls, features: tuple[CardFeature, ...]) -> "Ranges":
         low = np.array([-np.inf if f.low is None else f.low for f in features])
         high = np.array([np.inf if f.high is None else f.high for f in features])
-        return cls(low, high, np.array([f.skewed for f in features]), np.array([f.binary for f in features]))
+        skewed, binary, positive = np.array([(f.skewed, f.binary, f.positive) for f in features]).T
+        return cls(low, high, skewed, binary, positive)
 
     @property
     def log_offset(self) -> Floats:
@@ -41,6 +43,15 @@ class Ranges(NamedTuple):
         with np.errstate(over="ignore"):
             low, high = self.unscaled(low - margin), self.unscaled(high + margin)
         return np.where(self.skewed & (low <= 0), -np.inf, low), high  # the log scale reads negatives as zero
+
+    def floors(self, widths: Floats) -> Floats:
+        """For each positive quantity, the value this many widths under its range on a log scale."""
+        low, high = np.where(self.positive, self.low, 1), np.where(self.positive, self.high, 1)
+        return np.where(self.positive, low * (low / high) ** widths, -np.inf)
+
+
+def is_size(feature: CardFeature) -> bool:
+    return feature.concept in RATIO_LIMITS or feature.unit in ("mm", "cm", "mm3", "cm3")
 
 
 def declare(name: str, modality: CardModality) -> dict[str, Var]:
@@ -80,7 +91,9 @@ def guard_dense(x: Var, modality: CardModality, graph: Graph, published: bool) -
         graph.refuse(_among(missing, needed), "{feature} is missing, and this model needs it", "needed-value")
     expected = np.array([f.if_missing == "flag" for f in features])
     if expected.any():
-        graph.flag(_among(missing, expected), "{feature} is missing, which it never was in training", "missing-value")
+        graph.flag(
+            _among(missing, expected), "{feature} is missing, which it seldom or never was in training", "missing-value"
+        )
     if not needed.all():
         graph.flag_many(missing, len(features) // 2, "most values are missing", "mostly-missing", named=True)
     if any(f.categories is not None for f in features):
@@ -111,11 +124,10 @@ def _unseen(x: Var, features: tuple[CardFeature, ...]) -> Var:
 
 def _guard_novelty(x: Var, modality: CardModality, ranges: Ranges, graph: Graph) -> None:
     limits = modality.novelty
-    graph.flag(
-        _outside(x, *ranges.widened(limits.distance)),
-        "{feature} is far outside the training range",
-        "far-outside-range",
-    )
+    lowest, highest = ranges.widened(limits.distance)
+    below = np.array([limits.size_below if is_size(f) else limits.below for f in modality.features], float)
+    lowest = np.fmax(lowest, ranges.floors(below))
+    graph.flag(_outside(x, lowest, highest), "{feature} is far outside the training range", "far-outside-range")
     if (ranges.low >= 0).any():
         negative = op.less(x, const(np.where(ranges.low >= 0, 0, -np.inf)))
         graph.flag_many(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from nodulekit.advice.band_rules import low_band_remarks, low_band_rules
 from nodulekit.runtime.integrity import stated_inputs
 from nodulekit.schema.card import ModelCard
 from nodulekit.scoring.contract import describe
@@ -26,6 +27,10 @@ def _blocks(card: ModelCard) -> Iterator[str]:
         yield "**Trained on simulated data. Its risks and figures say nothing about patients.**"
     if card.flags_can_be_low:
         yield f"**{RETRAIN}**"
+    if card.audit:
+        yield "## Known doubts"
+        yield "Show these with every result."
+        yield "\n".join(f"- {_text(finding)}" for finding in card.audit)
     yield "## Population"
     yield "Each risk assumes this prevalence of malignancy. Where that differs, the risks and bands do not hold."
     yield _facts(card.population.model_dump(exclude_defaults=True))
@@ -36,6 +41,9 @@ def _blocks(card: ModelCard) -> Iterator[str]:
     yield _facts(card.validation or {}) or "The card holds no validation figures."
     yield "## Bands"
     yield "A band with no threshold is not offered. A refused sample has no risk and no band: never show it as low."
+    if card.has_low_band:
+        yield _text(" ".join(low_band_rules(card)))
+    yield from map(_text, low_band_remarks(card))
     limits = [
         (" + ".join(s.modalities), s.rule_out, s.rule_in, s.cutoff, s.malignant, s.benign)
         for s in card.thresholds
@@ -47,7 +55,7 @@ def _blocks(card: ModelCard) -> Iterator[str]:
     for name, modality in card.modalities.items():
         yield f"### {_text(name)}"
         made = f"Made by version {modality.version} of the {modality.plugin} extractor, per {modality.level}."
-        yield _text(made) + " `scorer.json` has its settings." * bool(modality.options)
+        yield f"{_text(made)} `scorer.json` has its settings." if modality.options else _text(made)
         yield _table(
             ("Column", "Feature", "Values"), ((at, f.name, describe(f)) for at, f in enumerate(modality.features))
         )

@@ -8,30 +8,29 @@ from nodulekit import stats
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.cohort.digest import training_digest
 from nodulekit.errors import listed
+from nodulekit.evaluation.confounders import PATTERN, candidates
+from nodulekit.evaluation.groups import Grouping, modality_pattern
 from nodulekit.evaluation.scored import Evaluation
+from nodulekit.evaluation.shortcuts import ALPHA, area_within, limit_levels, shortcut
 from nodulekit.evaluation.variables import numeric_columns
 from nodulekit.report.cells import attempt, show
-from nodulekit.report.groups import Grouping, modality_pattern, sheet_groupings
 from nodulekit.report.metrics import Check
-from nodulekit.report.shortcuts import area_within, limit_levels, shortcut
 from nodulekit.schema.card import Parent
-from nodulekit.schema.features import Bools, Ints, Records
+from nodulekit.schema.features import Bools, Floats, Ints, Records
 from nodulekit.stats.estimates import Scored
 from nodulekit.stats.roc import area
 
-ALPHA = 0.005
-SHORTCUT_AUC = 0.6
 LIMIT_AUC = 0.8
 TOO_GOOD_AUC = 0.95
 FEWEST_EVENTS = 30
 
 
-def audit(cohort: Cohort, evaluation: Evaluation | None, skip: Collection[str] = (), where: str = "") -> list[Check]:
-    """Every check with its answer. `evaluation` has the cohort's rows; `skip` names sheet columns that are scores."""
+def audit(cohort: Cohort, risk: Floats, skip: Collection[str] = (), where: str = "") -> list[Check]:
+    """Every check with its answer. `risk` is each row's held-out risk; `skip` names sheet columns that are scores."""
     rows = np.flatnonzero(np.isfinite(cohort.sheet.labels))
     if not len(rows):
         return []
-    cohort, risk = cohort.take(rows), evaluation.scores.risk[rows] if evaluation else np.full(len(rows), np.nan)
+    cohort, risk = cohort.take(rows), risk[rows]
     scored = Scored(cohort.sheet.labels.astype(np.int64), risk, cohort.sheet.patients)
     checks = [_events(scored)]
     if min(scored.patients_by_class):
@@ -42,26 +41,26 @@ def audit(cohort: Cohort, evaluation: Evaluation | None, skip: Collection[str] =
 
 
 def _groupings(cohort: Cohort, rows: Scored, skip: Collection[str]) -> Iterator[Check]:
-    groupings = [grouping for grouping in sheet_groupings(cohort, skip) if grouping.outcome_of is None]
+    groupings = candidates(cohort, skip)
     if not groupings:
         yield Check(
             question="Does a sample-sheet column predict the label?",
             answer="Not checked: the sheet has no site, batch or other such column that varies.",
         )
-    for grouping in groupings:
+    for what, grouping in groupings.items():
         risk = "If it stands for a site, batch or period, the scorer may have learnt that instead of the disease."
-        check = _predicts(grouping.with_gaps, rows, f"the column {grouping.name!r}", risk)
+        check = _predicts(grouping, rows, what, risk)
         yield check.model_copy(update={"column": grouping.name})
     risk = "Who had which test follows the diagnosis, so each modality is judged on different patients."
-    yield _predicts(modality_pattern(cohort), rows, "the pattern of missing modalities", risk)
+    yield _predicts(modality_pattern(cohort), rows, PATTERN, risk)
 
 
 def _predicts(grouping: Grouping, rows: Scored, what: str, risk: str) -> Check:
     question = f"Does {what} predict the label?"
     if len(grouping.levels) < 2:
         return Check(question=question, answer="No: it is the same for every nodule.")
-    auc, p = shortcut(grouping.codes, rows.y, rows.patient)
-    if auc < SHORTCUT_AUC or p >= ALPHA:
+    auc, p = alone = shortcut(grouping.codes, rows.y, rows.patient)
+    if not alone.is_telling:
         return Check(question=question, answer=f"No clear sign: alone it gives AUC {auc:.2f} (P = {p:.2g}).")
     answer = f"Possible confounder: {what} alone predicts the label, with AUC {auc:.2f}. {risk}"
     if (known := np.isfinite(rows.score)).any():
@@ -103,13 +102,16 @@ def _limits(cohort: Cohort, rows: Scored) -> Check:
 
 
 def _too_good(cohort: Cohort, rows: Scored) -> Check:
-    question, areas, unlikely = "Is one feature too good to be true?", {}, set()
+    question, unlikely = "Is one feature too good to be true?", set()
+    areas: dict[str, float] = {}
     columns = list(numeric_columns(cohort))
     for modality, feature, values in columns:
         known = np.isfinite(values)
         if min(sizes := np.bincount(rows.y[known], minlength=2)) >= 5:
-            name, margin = f"{modality}: {feature.name}", abs(area(rows.y[known], values[known]) - 0.5)
-            areas[name] = 0.5 + margin
+            # The answer goes into the card, and a text column's level may be someone's name.
+            name = f"{modality}: {feature.annotations.get('indicator_of', feature.name)}"
+            margin = abs(area(rows.y[known], values[known]) - 0.5)
+            areas[name] = max(0.5 + margin, areas.get(name, 0))
             # The normal tail of the rank-sum test, so that the best of many features is not flagged for its luck.
             if np.exp(-6 * margin**2 * sizes.prod() / (sizes.sum() + 1)) * len(columns) < 10 * ALPHA:
                 unlikely.add(name)

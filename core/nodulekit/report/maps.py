@@ -10,8 +10,8 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.sparse.linalg import svds
 from scipy.stats import rankdata
 
+from nodulekit.evaluation.groups import Grouping
 from nodulekit.report.drawing import CLASSES, PALETTE, WIDTH, as_svg, canvas, label
-from nodulekit.report.groups import Grouping
 from nodulekit.schema.features import Floats, Ints
 
 MOST_COLUMNS = 1000

@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import bdtrc
 
 from nodulekit import stats
+from nodulekit.errors import listed
+from nodulekit.evaluation.groups import sheet_groupings
 from nodulekit.evaluation.scored import Evaluation
-from nodulekit.report.audit import ALPHA
+from nodulekit.evaluation.shortcuts import ALPHA
 from nodulekit.report.cells import show, without_folders
-from nodulekit.report.groups import sheet_groupings
 from nodulekit.report.metrics import Performance
 from nodulekit.schema.card import ModelCard
 
@@ -44,6 +45,7 @@ def doubts(name: str, evaluation: Evaluation, figures: Performance, card: ModelC
         yield headline(name, figures)
     elif figures.auc.low <= 0.5:
         yield f"{name}: the AUC of {show(figures.auc.estimate)} does not show that the scorer beats chance."
+    yield from _other_bands_in_folds(name, evaluation, card)
     if figures.survival and figures.survival.share is not None and figures.survival.share < _SURVIVING_SHARE:
         yield f"{name}: the scorer does worse than in training. {_survival(figures)}"
     if (shift := figures.calibration_intercept) and abs(shift.value) > 0.5 and shift.low * shift.high > 0:
@@ -68,6 +70,26 @@ def doubts(name: str, evaluation: Evaluation, figures: Performance, card: ModelC
         if reasons.total() > most * total:
             commonest = shorten(without_folders(reasons.most_common(1)[0][0]), 200)
             yield f"{name}: {reasons.total():,} of {total:,} nodules {what}; most often: {commonest}"
+
+
+def _other_bands_in_folds(name: str, evaluation: Evaluation, card: ModelCard) -> Iterator[str]:
+    """A fold has fewer patients than the final fit, so the same rules can give it other bands."""
+    folds = len(set(evaluation.folds or ()))
+    lacking = {s.modalities: evaluation.folds_without_low.get(s.modalities, 0) for s in card.thresholds}
+    untested = [" + ".join(s.modalities) for s in card.thresholds if s.rule_out is not None and lacking[s.modalities]]
+    dropped = [
+        " + ".join(s.modalities) for s in card.thresholds if s.rule_out is None and lacking[s.modalities] < folds
+    ]
+    if untested:
+        yield (
+            f"{name}: the final scorer has a low band for {listed(untested)}, which some or all folds lacked. So these "
+            "figures understate how many benign nodules, and how many cancers, it will call low."
+        )
+    if dropped:
+        yield (
+            f"{name}: some folds had a low band for {listed(dropped)}, which the final scorer lacks. So these figures "
+            "count nodules as low that it will not."
+        )
 
 
 def _unsafe_subgroups(name: str, evaluation: Evaluation, expected: float, skip: Collection[str]) -> Iterator[str]:

@@ -1,8 +1,8 @@
 """The model card: all that a scorer says about itself. It holds no patient's row, id or local path."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from nodulekit.schema.base import RESEARCH_USE, Frozen
 from nodulekit.schema.features import Feature
@@ -27,6 +27,10 @@ RESERVED_NAMES = (
 """The graph's own inputs, outputs and initialisers, which no modality may be named after."""
 RATIO_LIMITS = {"diameter": (1 / 3, 3.0), "volume": (0.5, 5.0)}
 """How far a nodule's diameter may be from another measure of it. A volume may be that of its solid part alone."""
+SURVEILLANCE = (
+    "A published formula's low band means CT surveillance, never discharge. "
+    "Many cancers can fall under a guideline's limit."
+)
 
 
 class CardFeature(Feature):
@@ -39,8 +43,10 @@ class CardFeature(Feature):
     """Whether distance from that range is measured on a log scale."""
     binary: bool = False
     """Whether training had only 0 and 1."""
+    positive: bool = False
+    """Whether training had only values above 0. Distance under the range is then measured on a log scale too."""
     if_missing: Literal["impute", "flag", "refuse"] = "flag"
-    """`impute` only where training had missing values in this column."""
+    """`impute` only where training had more than a rare missing value in this column."""
 
     @property
     def is_yes_no(self) -> bool:
@@ -68,6 +74,10 @@ class Novelty(Frozen):
 
     distance: float = 0
     """How far a value may lie outside its usual range, in widths of that range."""
+    below: float | None = None
+    """How far a positive quantity may lie under its usual range, in widths of that range on a log scale."""
+    size_below: float | None = None
+    """The same for a length or a volume, which has a limit of its own since it is so often given in the wrong unit."""
     outside: int = 0
     """How many values may lie outside their usual ranges."""
     negatives: int = 0
@@ -132,6 +142,8 @@ class Subset(Frozen):
     intercept: float = 0
     rule_out: float | None = None
     """A risk below this is `low`. Null when that band is not offered."""
+    low_band_note: str | None = None
+    """Why that band is not offered; or, if it is, why it was narrowed."""
     rule_in: float | None = None
     """A risk above this is `high`."""
     cutoff: float | None = None
@@ -244,6 +256,10 @@ class ModelCard(Frozen):
     targets: Thresholds | None = None
     thresholds: tuple[Subset, ...]
     """One per non-empty combination: entry k - 1 has the modalities whose positions are the bits of k."""
+    low_means: str | None = None
+    """For a published formula, what its low band calls for."""
+    audit: tuple[str, ...] = ()
+    """The reasons for distrust that were found in the cohorts that it was fitted on."""
     size_checks: tuple[SizeCheck, ...] = ()
     guards: tuple[Guard, ...] = ()
     population: Population = Population()
@@ -252,16 +268,33 @@ class ModelCard(Frozen):
     parent: Parent | None = None
     test_vectors: Vectors | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _says_what_low_means(cls, fields: Any) -> Any:
+        is_published = isinstance(fields, dict) and fields.get("published")
+        return {"low_means": SURVEILLANCE} | fields if is_published else fields
+
+    @field_validator("targets", mode="before")
+    @classmethod
+    def _claims_no_later_rule(cls, targets: Any) -> Any:
+        """The bands of nodulekit 0.1 were set without these rules, and its cards do not name them."""
+        return {"confidence": None, "rule_out_max_risk": None} | targets if isinstance(targets, dict) else targets
+
     @property
     def cautions(self) -> list[str]:
         """What must travel with a result into a patient's record."""
-        prevalence, simulated = self.population.prevalence, self.population.simulated
-        cautions = (
-            self.intended_use,
-            simulated and "This scorer was trained on simulated data. Its risks say nothing about patients.",
-            prevalence and f"The risk assumes a prevalence of malignancy of {prevalence:.1%}.",
-        )
-        return [caution for caution in cautions if isinstance(caution, str) and caution]
+        cautions = [self.intended_use] if self.intended_use else []
+        if self.population.simulated:
+            cautions.append("This scorer was trained on simulated data. Its risks say nothing about patients.")
+        if self.population.prevalence:
+            cautions.append(f"The risk assumes a prevalence of malignancy of {self.population.prevalence:.1%}.")
+        if self.low_means and self.has_low_band:
+            cautions.append(self.low_means)
+        return [*cautions, *self.audit]
+
+    @property
+    def has_low_band(self) -> bool:
+        return any(subset.rule_out is not None for subset in self.thresholds)
 
     @property
     def flags_can_be_low(self) -> bool:

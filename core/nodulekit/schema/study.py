@@ -12,6 +12,9 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 _FALSE_IS_OFF = BeforeValidator(lambda value: None if value is False else value)
 Target = Annotated[Share | None, _FALSE_IS_OFF]
 
+MOST_MISSED = 0.05
+"""The share of cancers that `confidence` is about."""
+
 
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
@@ -77,6 +80,11 @@ class Thresholds(Frozen):
     """The targets that set the bands; `false` switches one off."""
 
     rule_out_sensitivity: Target = 0.98
+    """The share of cancers that stay out of the low band, on average over cohorts."""
+    confidence: Target = 0.95
+    """How sure it must be that this very scorer's low band misses at most 5% of cancers."""
+    rule_out_max_risk: Target = 0.10
+    """No risk of this or more is `low`. The default is the British Thoracic Society's limit for CT surveillance."""
     rule_in_specificity: Target = 0.90
     call: Annotated[Literal["youden", "balanced_accuracy"] | Share | None, _FALSE_IS_OFF] = None
     """Adds a positive or negative `call`: at Youden's cut-off, or at this specificity."""

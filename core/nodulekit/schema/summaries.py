@@ -17,7 +17,9 @@ class Distribution(Frozen):
     knots: tuple[tuple[float, ...], ...]
     """Up to five rounded percentiles, ascending."""
     counts: tuple[tuple[int, ...], ...]
-    """The patients at or below each knot, and then all who had a value."""
+    """The rows at or below each knot, and then all that had a value."""
+    row_weight: float | None = None
+    """What a row is worth in independent patients. Null where the counts are of each patient's first row alone."""
 
     @model_validator(mode="after")
     def _aligned(self) -> Self:

@@ -6,15 +6,18 @@ from typing import Any, BinaryIO
 import jinja2
 import numpy as np
 
+from nodulekit.advice.band_rules import low_band_remark, low_band_rules
 from nodulekit.advice.combinations import combinations_scored
 from nodulekit.advice.odds import logit
 from nodulekit.advice.staging import BANDS, has_costs
 from nodulekit.schema.card import ModelCard, Subset
 from nodulekit.schema.findings import sentences
+from nodulekit.schema.sample import Result
 from nodulekit.scoring.scores import Scores
 
 _AXIS_END = 6.0
 """The risk axis is in log-odds, and runs this far each way."""
+_SMALL_RISK = 0.1
 _FOR_A_SHARE = 5
 """With fewer nodules of a class in a band, its share of cancers is too unsure to print."""
 _SOURCES = {
@@ -53,7 +56,7 @@ def _pages(scores: Scores) -> Iterator[dict[str, Any]]:
         yield page | {
             "subset": subset,
             "drift": [found.message for found in drift if found.modality in subset.modalities],
-            "meaning": [*_record(card, subset, result.band), *_rule(card, subset, result.band)],
+            "meaning": [*_record(card, subset, result.band), *_rule(card, subset, result)],
             "has_costs": has_costs(card),
         }
 
@@ -77,19 +80,27 @@ def _record(card: ModelCard, subset: Subset, band: str) -> Iterator[str]:
         yield f"So {percent(odds / (1 + odds))} of its nodules are cancer, where {percent(prevalence)} of all are."
 
 
-def _rule(card: ModelCard, subset: Subset, band: str) -> Iterator[str]:
+def _rule(card: ModelCard, subset: Subset, result: Result) -> Iterator[str]:
     """How the band was set."""
-    if band == "intermediate":
-        lacking = [name for name, limit in (("low", subset.rule_out), ("high", subset.rule_in)) if limit is None]
+    band = result.band
+    if band == "low":
+        yield from low_band_rules(card)
+        if subset.rule_out and subset.rule_out > _SMALL_RISK:
+            yield f"This scorer's low band reaches a risk of {percent(subset.rule_out)}, which is not a small risk."
+    elif band == "intermediate":
         yield "It neither rules cancer out nor rules it in."
-        yield from [f"The scorer offers no {' or '.join(lacking)} band for these tests."] * bool(lacking)
-        return
-    target = getattr(card.targets, "rule_out_sensitivity" if band == "low" else "rule_in_specificity", None)
-    if target is None:
-        yield "Its limit comes from a published guideline."
+        lacking = [name for name, limit in (("low", subset.rule_out), ("high", subset.rule_in)) if limit is None]
+        if lacking:
+            yield f"The scorer offers no {' or '.join(lacking)} band for these tests."
+        if subset.rule_out is not None and result.risk is not None and result.risk < subset.rule_out:
+            yield "The risk is under the low band's limit, but a flagged sample is never low."
+    elif card.targets and card.targets.rule_in_specificity:
+        wrong = 100 * (1 - card.targets.rule_in_specificity)
+        yield f"It was set to hold at most {wrong:.3g}% of benign nodules, on average."
     else:
-        wrong = "cancers" if band == "low" else "benign nodules"
-        yield f"It was set to hold at most {100 * (1 - target):.3g}% of {wrong}, on average."
+        yield "Its limit comes from a published guideline."
+    if subset.low_band_note:
+        yield low_band_remark(subset, "these tests")
 
 
 def percent(share: float) -> str:

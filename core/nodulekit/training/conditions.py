@@ -10,6 +10,7 @@ from nodulekit.schema.card import RATIO_LIMITS, CardCondition, CardModality, Siz
 from nodulekit.schema.features import Feature, Features, Floats, Ints, Values, is_present
 from nodulekit.schema.findings import UNSPECIFIED
 from nodulekit.steps import MIN_PATIENTS
+from nodulekit.training.order_statistics import inner_range
 
 RARE_FLAGS = 0.01
 """The share of a cohort's rows that its readers' flags may keep, in all."""
@@ -67,9 +68,8 @@ def _learn(column: Feature, values: Floats, patient: Ints) -> CardCondition | No
 
 def _inner_range(values: Floats) -> tuple[float, float]:
     """Without the most extreme half percent at each end, and never one patient's own value."""
-    ordered = np.sort(values)
-    inward = min(max(len(ordered) // 200, MIN_PATIENTS - 1), (len(ordered) - 1) // 2)
-    return float(ordered[inward]), float(ordered[-1 - inward])
+    low, high = inner_range(np.sort(values)[:, None], 0.005)
+    return low.item(), high.item()
 
 
 def _rounded(value: float) -> float:

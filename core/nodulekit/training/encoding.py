@@ -16,6 +16,7 @@ from nodulekit.export import columns, const, op
 from nodulekit.schema.card import CardFeature
 from nodulekit.schema.features import Feature, Features, Floats, Ints, Records, Values, is_present, limits_of
 from nodulekit.steps import MIN_PATIENTS
+from nodulekit.training.staff import names_staff
 from nodulekit.vocabulary import name_key, physical_limits
 
 MAX_CATEGORIES = 200
@@ -23,6 +24,7 @@ MAX_CATEGORIES = 200
 Learnt = tuple[dict[str, Any] | None, str]
 """A column's fields for the card, or None to leave it out; and a remark, with braces for its name."""
 
+_STAFF: Learnt = None, "left out {}: it seems to name staff; if it is a measurement, give it another name"
 _IDENTIFIER = re.compile(r"(^|[\W_])(id|no|nr|number|accession|barcode|index|row)\W*$", re.IGNORECASE)
 
 
@@ -46,7 +48,7 @@ class Encoding:
         for column, values in zip(found.columns, found.values.T, strict=True):
             filled = ~np.isnan(values)
             learn = _learn_numbers if column.categories is None else _learn_categories
-            update, remark = learn(column, values[filled], patient[filled])
+            update, remark = _STAFF if names_staff(column) else learn(column, values[filled], patient[filled])
             if update is not None:
                 update["if_missing"] = "flag" if filled[present].all() else "impute"
                 kept.append(CardFeature(**dict(column) | update))

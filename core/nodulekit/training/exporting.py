@@ -1,7 +1,6 @@
 """A fitted study as a scorer: its card, its graph, and the check that the graph is the estimators."""
 
 from importlib.metadata import packages_distributions, version
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from nodulekit.schema.combination import Combination
 from nodulekit.schema.features import take_rows
 from nodulekit.scoring.batch import Batch
 from nodulekit.scoring.scorer import Scorer
+from nodulekit.training.confounding import Confounders, without_confounded_band
 from nodulekit.training.fitting import Fitted
 from nodulekit.training.summaries import Labelled, with_summaries
 
@@ -23,7 +23,7 @@ _CHECKED_ROWS = 256
 _CHECKED_RECORD_ROWS = 32
 
 
-def make_card(fitted: Fitted, cohort: Cohort, seed: int, validation: dict[str, Any] | None = None) -> ModelCard:
+def make_card(fitted: Fitted, cohort: Cohort, seed: int, confounders: Confounders) -> ModelCard:
     labels, plan = cohort.sheet.labels, fitted.plan
     models = {
         model.plan.name: CardModel(
@@ -40,13 +40,18 @@ def make_card(fitted: Fitted, cohort: Cohort, seed: int, validation: dict[str, A
     steps = [plan.integrator, *(step for model in plan.models for step in model.steps)]
     modules = {type(step).__module__.partition(".")[0] for step in steps}
     plugins = {name for module in modules for name in _distributions(module)}
+    y, patient, site = labels.astype(np.int64), cohort.sheet.patients, np.array(cohort.sheet.column("site"), str)
+    subsets = tuple(
+        without_confounded_band(subset, scores, y, patient, confounders)
+        for subset, scores in zip(fitted.fusion.subsets, fitted.fusion.scores.T, strict=True)
+    )
     card = ModelCard(
         modalities=dict(fitted.inputs),
         models=models,
         integrator=plan.integrator_config,
         size_checks=fitted.size_checks,
         targets=cohort.study.thresholds,
-        thresholds=fitted.fusion.subsets,
+        thresholds=subsets,
         population=Population(
             description="Simulated data" if cohort.study.simulated else "",
             prevalence=labels.mean(),
@@ -55,7 +60,6 @@ def make_card(fitted: Fitted, cohort: Cohort, seed: int, validation: dict[str, A
             malignant=int(labels.sum()),
             simulated=cohort.study.simulated,
         ),
-        validation=validation,
         provenance=Provenance(
             versions={name: version(name) for name in sorted({*_LIBRARIES, *plugins})},
             seed=seed,
@@ -63,7 +67,7 @@ def make_card(fitted: Fitted, cohort: Cohort, seed: int, validation: dict[str, A
             recipe=cohort.study.recipe,
         ),
     )
-    return with_summaries(card, Labelled(fitted.fusion.scores, labels.astype(np.int64), cohort.sheet.patients))
+    return with_summaries(card, Labelled(fitted.fusion.scores, y, patient, site))
 
 
 def _distributions(module: str) -> list[str]:
@@ -74,7 +78,7 @@ def _distributions(module: str) -> list[str]:
 def export(fitted: Fitted, card: ModelCard, cohort: Cohort) -> Scorer:
     """The scorer, once it has matched the estimators on training rows under every pattern of missing modalities."""
     scorer = Scorer(write_scorer(card, fitted.to_onnx))
-    patterns = 1 << len(card.modalities)
+    patterns = len(card.thresholds) + 1
     has_records = any(modality.records for modality in card.modalities.values())
     size = max(_CHECKED_RECORD_ROWS if has_records else _CHECKED_ROWS, 2 * patterns)
     fullest = np.argsort(-np.sum([assay.present for assay in cohort.assays.values()], axis=0), kind="stable")

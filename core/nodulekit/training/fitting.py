@@ -23,7 +23,7 @@ from nodulekit.training.conditions import learn_conditions, learn_size_checks, u
 from nodulekit.training.distribution import describe_distribution
 from nodulekit.training.encoding import Encoding
 from nodulekit.training.fusion import Fusion
-from nodulekit.training.novelty import describe_ranges
+from nodulekit.training.novelty import describe_ranges, with_rare_gaps_flagged
 from nodulekit.training.plan import JOINT, Plan
 
 INNER_FOLDS = 5
@@ -142,6 +142,7 @@ def _card_input(
         features, novelty = describe_ranges(
             values[rows], features, context.patient[rows], context.folds[rows], len(inputs)
         )
+        features = with_rare_gaps_flagged(values[rows], features, len(inputs))
     config = cohort.study.modalities.get(name, ModalityConfig())
     return CardModality(
         plugin=assay.plugin,

@@ -13,17 +13,19 @@ from nodulekit.cohort.checks import patients_by_class
 from nodulekit.export import Graph, columns, op, stack_columns
 from nodulekit.export.last_stage import MIN_CALIBRATION_PATIENTS
 from nodulekit.schema.card import Subset
+from nodulekit.schema.combination import Combination, combinations_of
 from nodulekit.schema.features import Feature, Floats, Ints
 from nodulekit.schema.study import Thresholds
 from nodulekit.steps import Classifier, Context, PlattScaling
 from nodulekit.training.base_models import Block
 from nodulekit.training.plan import Plan
-from nodulekit.training.thresholds import choose_thresholds
+from nodulekit.training.summaries import Labelled
+from nodulekit.training.thresholds import choose_thresholds, low_band
 
 
 def combinations(plan: Plan, blocks: Mapping[str, Block]) -> Ints:
-    """Each row's modalities, as bits in the plan's order."""
-    return np.column_stack([blocks[name].present for name in plan.modalities]) @ (1 << np.arange(len(plan.modalities)))
+    """Each row's modalities, in the plan's order."""
+    return combinations_of([blocks[name].present for name in plan.modalities])
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Fusion:
     subsets: tuple[Subset, ...] = ()
     scores: Floats = field(default_factory=lambda: np.empty((0, 0)))
     """Each training row's out-of-fold score from each combination; NaN where it lacks a modality."""
+    out_of_fold: Floats = field(default_factory=lambda: np.empty(0))
+    """Each training row's risk from that score, with all the modalities that it has."""
 
     @classmethod
     def fit(
@@ -73,22 +77,24 @@ class Fusion:
         ]
         final = clone(plan.integrator).fit(X, y, context)
         has, subsets = combinations(plan, blocks), []
-        table = np.full((len(X), (1 << len(plan.modalities)) - 1), np.nan)
-        for bits in range(1, 1 << len(plan.modalities)):
-            names = tuple(name for at, name in enumerate(plan.modalities) if bits >> at & 1)
+        every = list(Combination.every(len(plan.modalities)))
+        table, own_risks = np.full((len(X), len(every)), np.nan), np.full(len(X), np.nan)
+        for combination in every:
+            names = combination.names(plan.modalities)
             has_covariates = any(covariates.get(name) for name in names)
             if not has_covariates and not any(set(model.modalities) <= set(names) for model in plan.models):
                 subsets.append(Subset(modalities=names, offered=False))
                 continue
-            shown, scores = fusion._hide(X, np.full(len(X), bits)), table[:, bits - 1]
+            shown, scores = fusion._hide(X, np.full(len(X), combination)), table[:, combination - 1]
             for integrator, held_out in inner:
-                if len(rows := held_out[has[held_out] & bits == bits]):
+                if len(rows := held_out[combination.is_within(has[held_out])]):
                     scores[rows] = integrator.decision_function(shown[rows], context.take(rows))
             rows = np.flatnonzero(np.isfinite(scores))
             shipped = final.decision_function(shown[rows], context.take(rows)) if len(rows) else scores[rows]
-            patient = context.patient[rows]
-            subsets.append(_last_stage(names, scores[rows], shipped, y[rows], patient, y.mean(), targets))
-        return replace(fusion, integrator=final, subsets=tuple(subsets), scores=table)
+            labelled = Labelled(scores[rows], y[rows], context.patient[rows], context.site[rows])
+            subsets.append(subset := _last_stage(names, labelled, shipped, y.mean(), targets))
+            own_risks[has == combination] = expit(subset.slope * scores[has == combination] + subset.intercept)
+        return replace(fusion, integrator=final, subsets=tuple(subsets), scores=table, out_of_fold=own_risks)
 
     def risk(self, risks: Floats, blocks: Mapping[str, Block], context: Context) -> Floats:
         has = combinations(self.plan, blocks)
@@ -107,27 +113,22 @@ class Fusion:
 
     def _hide(self, X: Floats, has: Ints) -> Floats:
         """NaN in the columns that need a modality outside each row's combination."""
-        bit = {name: 1 << at for at, name in enumerate(self.plan.modalities)}
-        needs = [sum(bit[name] for name in model.modalities) for model in self.plan.models]
-        needs += [bit[name] for name, positions in self.covariates.items() for _ in positions]
-        return np.where(has[:, None] & needs == needs, X, np.nan)
+        sources = [model.modalities for model in self.plan.models]
+        sources += [(name,) for name, positions in self.covariates.items() for _ in positions]
+        shown = [Combination.of(names, self.plan.modalities).is_within(has) for names in sources]
+        return np.where(np.column_stack(shown), X, np.nan)
 
 
 def _last_stage(
-    names: tuple[str, ...],
-    scores: Floats,
-    shipped: Floats,
-    y: Ints,
-    patient: Ints,
-    prevalence: float,
-    targets: Thresholds,
+    names: tuple[str, ...], rows: Labelled, shipped: Floats, prevalence: float, targets: Thresholds
 ) -> Subset:
+    scores, y, patient, site = rows
     benign, malignant = patients_by_class(y, patient)
     enough = min(benign, malignant) >= MIN_CALIBRATION_PATIENTS
     calibration = PlattScaling.fit(scores, y, prevalence) if enough else PlattScaling(1, 0)
-    thresholds = choose_thresholds(expit(calibration(scores)), y, patient, targets)
+    limits = choose_thresholds(expit(calibration(scores)), y, patient, targets, site)
     # Where scores tie, as naive Bayes's do, the final integrator can put a whole block just under the folds' threshold.
-    ceiling = choose_thresholds(expit(calibration(shipped)), y, patient, targets)["rule_out"]
-    if ceiling is not None and thresholds["rule_out"] is not None:
-        thresholds["rule_out"] = min(thresholds["rule_out"], ceiling)
-    return Subset(modalities=names, malignant=malignant, benign=benign, **calibration._asdict(), **thresholds)
+    ceiling = low_band(expit(calibration(shipped)), y, patient, targets).limit
+    if ceiling is not None and limits["rule_out"] is not None:
+        limits["rule_out"] = min(limits["rule_out"], ceiling)
+    return Subset(modalities=names, malignant=malignant, benign=benign, **calibration._asdict(), **limits)

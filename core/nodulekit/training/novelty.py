@@ -2,14 +2,20 @@
 
 import numpy as np
 
-from nodulekit.export.guards import Ranges
+from nodulekit.export.guards import Ranges, is_size
 from nodulekit.schema.card import CardFeature, Novelty
-from nodulekit.schema.features import Floats, Ints
-from nodulekit.steps import MIN_PATIENTS
+from nodulekit.schema.features import Bools, Floats, Ints
+from nodulekit.training.order_statistics import inner_range, last_ranks, rounded
 
-FALSE_ALARMS = 0.025
+FALSE_ALARMS = 0.016
 """The share of ordinary rows that all modalities' tests may flag together."""
+RARE_GAPS = 0.004
+"""And the share that may be flagged for a gap."""
 MIN_DISTANCE = 0.5
+MIN_DISTANCE_BELOW = 0.1
+_TESTS = 4
+"""Those that ordinary rows can fail: a negative value, or a 2 among 0 and 1, is next to never ordinary."""
+_TAIL = 0.01
 
 
 def describe_ranges(
@@ -17,22 +23,25 @@ def describe_ranges(
 ) -> tuple[tuple[CardFeature, ...], Novelty]:
     """The features with their ranges, and limits set on rows that were held out from those ranges."""
     values = np.where([f.categories is None for f in features], values, np.nan)
-    held_out = [
-        _strangeness(values[folds == fold], _usual_ranges(values[folds != fold], patient[folds != fold]))
-        for fold in np.unique(folds)
-    ]
-    distance, outside, negatives, nonbinary = (
-        _rarely_passed(row, FALSE_ALARMS / 3 / modalities) for row in np.hstack(held_out)
+    ranges, sizes = _usual_ranges(values, patient), np.array([is_size(feature) for feature in features])
+    held_out = []
+    for fold in np.unique(folds):
+        others = _usual_ranges(values[folds != fold], patient[folds != fold])
+        others = others._replace(positive=others.positive & ranges.positive)
+        held_out.append(_strangeness(values[folds == fold], others, sizes))
+    distance, below, size_below, outside, negatives, nonbinary = (
+        _rarely_passed(row, FALSE_ALARMS / _TESTS / modalities) for row in np.hstack(held_out)
     )
-    ranges = _usual_ranges(values, patient)
     described = tuple(
-        f.model_copy(update={"low": float(low), "high": float(high), "skewed": bool(skewed), "binary": bool(binary)})
-        if np.isfinite(low)
-        else f
-        for f, low, high, skewed, binary in zip(features, *ranges, strict=True)
+        feature.model_copy(update={name: column[at].item() for name, column in ranges._asdict().items()})
+        if np.isfinite(ranges.low[at])
+        else feature
+        for at, feature in enumerate(features)
     )
     novelty = Novelty(
         distance=float(f"{max(distance, MIN_DISTANCE):.2g}"),
+        below=float(f"{max(below, MIN_DISTANCE_BELOW):.2g}"),
+        size_below=float(f"{max(size_below, MIN_DISTANCE_BELOW):.2g}"),
         outside=max(int(np.ceil(outside)), 2),
         negatives=int(np.ceil(negatives)),
         nonbinary=int(np.ceil(nonbinary)),
@@ -40,38 +49,55 @@ def describe_ranges(
     return described, novelty
 
 
+def with_rare_gaps_flagged(
+    values: Floats, features: tuple[CardFeature, ...], modalities: int
+) -> tuple[CardFeature, ...]:
+    """A few gaps in training do not make a gap ordinary. The fullest columns keep their flag, while it stays rare."""
+    gaps, flagged_rows, flagging = np.isnan(values), np.zeros(len(values), bool), set()
+    for at in np.argsort(gaps.sum(axis=0), kind="stable").tolist():
+        if (flagged_rows | gaps[:, at]).mean() <= RARE_GAPS / modalities:
+            flagged_rows |= gaps[:, at]
+            flagging.add(at)
+    return tuple(
+        feature.model_copy(update={"if_missing": "flag"})
+        if at in flagging and feature.if_missing == "impute"
+        else feature
+        for at, feature in enumerate(features)
+    )
+
+
 def _usual_ranges(values: Floats, patient: Ints) -> Ranges:
     """The 1st and 99th percentiles, at least a few patients in from each end, rounded outward."""
-    ordered = np.sort(
-        np.vstack([values[np.unique(patient, return_index=True)[1]], np.full(values.shape[1], np.nan)]),
-        axis=0,
-    )
-    last = np.maximum((~np.isnan(ordered)).sum(axis=0) - 1, 0)
-    inward = np.minimum(np.maximum(last // 100, MIN_PATIENTS - 1), last // 2)
-    low, median, high = (ordered[rank, np.arange(len(last))] for rank in (inward, last // 2, last - inward))
+    no_one = np.full(values.shape[1], np.nan)
+    ordered = np.sort(np.vstack([values[np.unique(patient, return_index=True)[1]], no_one]), axis=0)
+    low, high = inner_range(ordered, _TAIL)
+    median = ordered[last_ranks(ordered) // 2, np.arange(len(low))]
     skewed = (low >= 0) & (high - median > 2 * (median - low))
     width = np.where(high > low, high - low, np.abs(high))
     low = rounded(low, np.where(low > 0, np.minimum(width, low), width), np.floor)
     high = rounded(high, width, np.ceil)
     binary = ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0) & ~np.isnan(low)
-    return Ranges(np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high), skewed, binary)
+    positive = (low > 0) & (high > low) & ~(values <= 0).any(axis=0)
+    low, high = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+    return Ranges(low, high, skewed, binary, positive)
 
 
-def rounded(values: Floats, scale: Floats, direction: np.ufunc) -> Floats:
-    """To two significant digits of `scale`."""
-    step = 10 ** (np.floor(np.log10(np.where(scale > 1e-300, scale, 1))) - 1)
-    return np.array([float(f"{value:.13g}") for value in direction(values / step) * step])
-
-
-def _strangeness(values: Floats, ranges: Ranges) -> Floats:
+def _strangeness(values: Floats, ranges: Ranges, sizes: Bools) -> Floats:
     """Per row, the statistics that `Novelty` limits."""
     low, high, scaled = (ranges.scaled(part) for part in (ranges.low, ranges.high, values))
     measurable = np.isfinite(low) & (high > low)
     beyond = np.maximum(low - scaled, scaled - high)[:, measurable] / (high - low)[measurable]
+    distances = [beyond, *(_under(values, ranges, ranges.positive & kind) for kind in (~sizes, sizes))]
     outside = (values < ranges.low) | (values > ranges.high)
     negative = (values < 0) & (ranges.low >= 0)
     counts = [cells.sum(axis=1) for cells in (outside, negative, (values > 1) & ranges.binary)]
-    return np.array([np.fmax.reduce(beyond, axis=1, initial=0), *counts])
+    return np.array([*(np.fmax.reduce(cells, axis=1, initial=0) for cells in distances), *counts])
+
+
+def _under(values: Floats, ranges: Ranges, columns: Bools) -> Floats:
+    """How far these positive columns lie under their ranges, in widths on a log scale."""
+    low, high = ranges.low[columns], ranges.high[columns]
+    return np.asarray(np.log(low / values[:, columns]) / np.log(high / low))
 
 
 def _rarely_passed(statistic: Floats, rate: float) -> float:

@@ -10,11 +10,12 @@ from nodulekit.advice.staging import BANDS, band_numbers, stages
 from nodulekit.cohort.checks import patients_by_class
 from nodulekit.export.last_stage import MIN_CALIBRATION_PATIENTS
 from nodulekit.schema.card import ModelCard, Subset
-from nodulekit.schema.features import Floats, Ints
+from nodulekit.schema.combination import Combination
+from nodulekit.schema.features import Bools, Floats, Ints
 from nodulekit.schema.study import Thresholds
 from nodulekit.schema.summaries import BandCounts, Forecast, Precision
 from nodulekit.steps import MIN_PATIENTS
-from nodulekit.training.thresholds import choose_thresholds
+from nodulekit.training.thresholds import Sites, choose_thresholds
 
 MIN_FORECAST_PATIENTS = 10
 _MOST_INTERVALS = 16
@@ -29,12 +30,16 @@ class Labelled(NamedTuple):
     values: Floats
     y: Ints
     patient: Ints
+    site: Sites = None
 
-    def of(self, bits: int | Sequence[int]) -> Self:
+    def of(self, combination: Combination | Sequence[Combination]) -> Self:
         """The rows that have this combination, or all of these."""
-        values = self.values[:, np.subtract(bits, 1)]
-        rows = np.isfinite(values if values.ndim == 1 else values.sum(axis=1))
-        return self._replace(values=values[rows], y=self.y[rows], patient=self.patient[rows])
+        values = self.values[:, np.subtract(combination, 1)]
+        return self._replace(values=values).where(np.isfinite(values if values.ndim == 1 else values.sum(axis=1)))
+
+    def where(self, rows: Bools) -> Self:
+        site = None if self.site is None else self.site[rows]
+        return self._replace(values=self.values[rows], y=self.y[rows], patient=self.patient[rows], site=site)
 
     @property
     def fewest(self) -> int:
@@ -45,9 +50,9 @@ class Labelled(NamedTuple):
 def with_summaries(card: ModelCard, scores: Labelled) -> ModelCard:
     """A newly fitted card, with each combination's precision, band counts, forecasts and staged thresholds."""
     subsets = []
-    for bits, subset in enumerate(card.thresholds, 1):
-        if (own := scores.of(bits)).fewest >= MIN_CALIBRATION_PATIENTS:
-            forecasts = fit_forecasts(card, bits, scores, MIN_FORECAST_PATIENTS)
+    for combination, subset in zip(Combination.every(len(card.modalities)), card.thresholds, strict=True):
+        if (own := scores.of(combination)).fewest >= MIN_CALIBRATION_PATIENTS:
+            forecasts = fit_forecasts(card, combination, scores, MIN_FORECAST_PATIENTS)
             subset = described(subset, own, scores.y.mean(), "training").model_copy(update={"forecasts": forecasts})
         subsets.append(subset)
     card = card.model_copy(update={"thresholds": tuple(subsets)})
@@ -70,7 +75,7 @@ def count_bands(bands: np.ndarray, y: Ints | Floats, source: Source) -> BandCoun
 
 def _precision(rows: Labelled, prevalence: float) -> Precision:
     """Wald errors of a logistic recalibration, widened where a patient's nodules err together."""
-    log_odds, y, patient = rows
+    log_odds, y, patient, _ = rows
     risk = expit(log_odds + logit(y.mean()) - logit(prevalence))
     weight = np.maximum(risk * (1 - risk), 1e-12)
     centre = weight @ log_odds / weight.sum()
@@ -83,12 +88,14 @@ def _precision(rows: Labelled, prevalence: float) -> Precision:
     return Precision(centre=centre, level_error=error(np.ones(len(y))), slope_error=error(log_odds - centre))
 
 
-def fit_forecasts(card: ModelCard, bits: int, scores: Labelled, fewest: int) -> dict[str, tuple[Forecast, Forecast]]:
+def fit_forecasts(
+    card: ModelCard, done: Combination, scores: Labelled, fewest: int
+) -> dict[str, tuple[Forecast, Forecast]]:
     """For each modality that could be added, where at least `fewest` patients of each class had it too."""
     return {
         name: (_forecast(pair, 0), _forecast(pair, 1))
         for at, name in enumerate(card.modalities)
-        if not bits >> at & 1 and (pair := scores.of([bits, bits | 1 << at])).fewest >= fewest
+        if not done.has(at) and (pair := scores.of([done, done.plus(at)])).fewest >= fewest
     }
 
 
@@ -105,23 +112,28 @@ def _forecast(pair: Labelled, label: int) -> Forecast:
     return Forecast(slope=slope, quantiles=tuple(float(f"{value:.5g}") for value in quantiles))
 
 
+def staged_risks(card: ModelCard, scores: Labelled) -> Labelled:
+    """A column of risks per look, for the rows that had every one."""
+    subsets, rows = [card.thresholds[look - 1] for look in stages(card)], scores.of(stages(card))
+    return rows._replace(values=expit(rows.values * [s.slope for s in subsets] + [s.intercept for s in subsets]))
+
+
 def staged_limits(card: ModelCard, scores: Labelled, targets: Thresholds) -> tuple[float | None, float | None]:
     """One rule-out and one rule-in risk for all looks.
 
     A patient counts once, by their worst risk at any look, so the conformal guarantee holds for all looks together.
     """
-    subsets, (values, y, patient) = [card.thresholds[bits - 1] for bits in stages(card)], scores.of(stages(card))
-    risks = expit(values * [s.slope for s in subsets] + [s.intercept for s in subsets])
+    risks, y, patient, site = staged_risks(card, scores)
     worst = np.where(y == 1, risks.min(axis=1), risks.max(axis=1))
-    limits = choose_thresholds(worst, y, patient, targets.model_copy(update={"call": None}))
+    limits = choose_thresholds(worst, y, patient, targets.model_copy(update={"call": None}), site)
     return limits["rule_out"], limits["rule_in"]
 
 
-def with_staged(card: ModelCard, limits: dict[int, tuple[float | None, float | None]]) -> ModelCard:
+def with_staged(card: ModelCard, limits: dict[Combination, tuple[float | None, float | None]]) -> ModelCard:
     """With these limits by look, but none looser than that combination's own band."""
     subsets = []
-    for bits, subset in enumerate(card.thresholds, 1):
-        low, high = limits.get(bits, (None, None))
+    for combination, subset in zip(Combination.every(len(card.modalities)), card.thresholds, strict=True):
+        low, high = limits.get(combination, (None, None))
         low = None if low is None or subset.rule_out is None else min(low, subset.rule_out)
         high = None if high is None or subset.rule_in is None else max(high, subset.rule_in)
         subsets.append(subset.model_copy(update={"staged_rule_out": low, "staged_rule_in": high}))

@@ -11,17 +11,20 @@ from nodulekit.adaptation.last_stage import LastStage
 from nodulekit.adaptation.local_cohort import LocalCohort
 from nodulekit.advice.odds import logit
 from nodulekit.cohort.input_files import input_files
-from nodulekit.errors import InputError
+from nodulekit.errors import InputError, listed
 from nodulekit.export.recalibrated import rewrite_scorer
 from nodulekit.outputs.kinds import Kind
 from nodulekit.outputs.writing import output_folder, protecting, require_replaceable
 from nodulekit.schema.card import CardModality, ModelCard, Parent, Population
+from nodulekit.schema.combination import Combination
 from nodulekit.schema.features import is_present
 from nodulekit.schema.study import Thresholds
 from nodulekit.scoring.scorer import Scorer
+from nodulekit.training.conditions import with_local_conditions
 from nodulekit.training.distribution import describe_distribution
 
-_TARGETS = ("rule_out_sensitivity", "rule_in_specificity")
+_BAND_TARGETS = {"rule_out_sensitivity", "rule_in_specificity"}
+_LOW_BAND_RULES = {"confidence", "rule_out_max_risk"}
 _FOR_DISTRIBUTION = 30
 """Local patients who must have a modality before batches are compared with them, and not with the training data."""
 
@@ -106,24 +109,37 @@ def _check_request(card: ModelCard, study: Any, prevalence: float | None) -> Non
         raise InputError(f"{card.name}: its card states no prevalence to move from; adapt it on a labelled study")
 
 
+def _wanted_targets(card: ModelCard, stated: Mapping[str, Any]) -> Thresholds:
+    """The study's, else the scorer's, else the defaults. A scorer that predates a rule did not switch it off."""
+    known = _BAND_TARGETS if card.flags_can_be_low else _BAND_TARGETS | _LOW_BAND_RULES
+    inherited = card.targets.model_dump(include=known, exclude_none=card.published) if card.targets else {}
+    return Thresholds(**{**inherited, **stated})
+
+
 def _adapted_card(card: ModelCard, local: LocalCohort, prevalence: float) -> tuple[ModelCard, tuple[str, ...]]:
-    stated = local.study.thresholds.model_dump(exclude_unset=True, include=set(_TARGETS))
-    inherited = card.targets.model_dump(include=set(_TARGETS), exclude_none=card.published) if card.targets else {}
+    stated = local.study.thresholds.model_dump(exclude_unset=True, include=_BAND_TARGETS | _LOW_BAND_RULES)
     switched_off = frozenset(name for name, target in stated.items() if target is None)
-    stage = LastStage(card, local.scores, prevalence, Thresholds(**inherited | stated), switched_off, local.unfamiliar)
+    stage = LastStage(card, local, prevalence, _wanted_targets(card, stated), switched_off)
+    recalibrated = stage.card()
+    modalities = {name: _described_locally(card, name, local, name in stage.proven) for name in card.modalities}
+    unproven = [name for name in card.modalities if name in local.drifted - stage.proven]
+    findings = [f"The cohort that the scorer was adapted to had drifted in {listed(unproven)}."] if unproven else []
     update = {
         "name": card.name if card.parent else f"{card.name}, adapted",
-        "modalities": {name: _described_locally(name, own, local) for name, own in card.modalities.items()},
+        "modalities": modalities,
+        "audit": tuple(dict.fromkeys([*card.audit, *findings])),
         "population": _population(card.population, local, prevalence),
         "validation": None,
     }
-    adapted, before = stage.card().model_copy(update=update), card.population.prevalence
+    adapted, before = recalibrated.model_copy(update=update), card.population.prevalence
     moved = f"Risks now assume a prevalence of {prevalence:.1%}" + (f", in place of {before:.1%}." if before else ".")
-    return adapted, (moved, *stage.changes())
+    widened = [name for name, own in card.modalities.items() if own.conditions != modalities[name].conditions]
+    protocols = [f"The conditions of {listed(widened)} now include the local cohort's."] if widened else []
+    return adapted, (moved, *stage.changes(), *protocols)
 
 
 def _population(before: Population, local: LocalCohort, prevalence: float) -> Population:
-    (_, y, patient), earlier = local.scores, before.description and f"{before.description.rstrip('.')}. "
+    (_, y, patient, _), earlier = local.scores, before.description and f"{before.description.rstrip('.')}. "
     if not len(y):
         moved = f"{earlier}Moved to a stated prevalence, with no local data."
         return before.model_copy(update={"prevalence": prevalence, "description": moved})
@@ -137,9 +153,14 @@ def _population(before: Population, local: LocalCohort, prevalence: float) -> Po
     )
 
 
-def _described_locally(name: str, modality: CardModality, local: LocalCohort) -> CardModality:
-    values, patient = local.inputs.get(name), local.scores.patient
+def _described_locally(card: ModelCard, name: str, local: LocalCohort, is_proven: bool) -> CardModality:
+    """Batches are still compared with the data that set the low band, so drift from that data stays in sight."""
+    modality, values, patient = card.modalities[name], local.inputs.get(name), local.scores.patient
+    if name in local.features and not card.published:
+        modality = with_local_conditions(modality, local.features[name], patient)
     if values is None or len(set(patient[is_present(values)])) < _FOR_DISTRIBUTION:
+        return modality
+    if modality.distribution and not is_proven:
         return modality
     found = describe_distribution(values, modality.features, patient)
     return modality.model_copy(update={"distribution": found and found.model_copy(update={"local": True})})
@@ -150,5 +171,5 @@ def _base_corrections(
 ) -> Iterator[tuple[str, tuple[float, float]]]:
     """Each base model's own risk is corrected by the same rule, so that all outputs assume one prevalence."""
     for name, risk in local.base_risks.items():
-        log_odds = local.scores._replace(values=logit(risk)[:, None]).of(1)
+        log_odds = local.scores._replace(values=logit(risk)[:, None]).of(Combination(1))
         yield name, Correction.fit(log_odds, card.population.prevalence, prevalence)[:2]

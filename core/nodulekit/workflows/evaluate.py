@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from nodulekit.advice.band_rules import low_band_remarks
 from nodulekit.cohort.checks import training_rows
 from nodulekit.cohort.digest import training_digest
 from nodulekit.cohort.input_files import input_files
@@ -89,7 +90,7 @@ def evaluate(
         raise InputError("no sample has a label; give a study whose sample sheet has a label column")
     comparators = reading.comparators(compare, cohort)
     evaluation = evaluate_batch(frozen, batch, cohort)
-    checks = audit(evaluation.cohort, evaluation, skip=comparators) + drift_checks(evaluation)
+    checks = audit(evaluation.cohort, evaluation.scores.risk, skip=comparators) + drift_checks(evaluation)
     if not frozen.card.published:
         at_hand = not isinstance(scorer, Scorer) and Path(scorer).is_file()
         inputs = evaluation.scores.inputs
@@ -99,7 +100,8 @@ def evaluate(
         checks.insert(0, overlap_check(evaluation, seen))
     checks[:0] = adaptation_checks(frozen.card.parent, cohort)
     simulated = cohort.study.simulated or frozen.card.population.simulated
-    notes = [*[SIMULATED] * simulated, *cohort.notes, *cohort.failures, *reading.notes]
+    notes = [SIMULATED] if simulated else []
+    notes += [*low_band_remarks(frozen.card), *cohort.notes, *cohort.failures, *reading.notes]
     with threadpool_limits(1):
         subject = Subject.of(frozen.card, cohort, cohort, {NEW_DATA: evaluation}, comparators, checks, notes)
     evaluated = Evaluated(evaluation, subject)

@@ -17,7 +17,13 @@ from nodulekit.errors import InputError, Problems
 from nodulekit.evaluation.comparators import Reading
 from nodulekit.evaluation.odds_ratios import odds_ratios
 from nodulekit.evaluation.scored import Comparator, evaluate_batch
-from nodulekit.evaluation.validation import leave_sites_out, outer_folds, validate_and_fit, with_validated_bands
+from nodulekit.evaluation.validation import (
+    card_of,
+    leave_sites_out,
+    outer_folds,
+    validate_and_fit,
+    with_validated_bands,
+)
 from nodulekit.outputs import protecting
 from nodulekit.parallel import ALL_CORES
 from nodulekit.report.audit import audit, drift_checks
@@ -25,7 +31,7 @@ from nodulekit.report.metrics import measure
 from nodulekit.report.subject import CROSS_VALIDATION, TEST_SET, Subject
 from nodulekit.schema.study import Study
 from nodulekit.scoring.batch import Batch
-from nodulekit.training.exporting import export, make_card
+from nodulekit.training.exporting import export
 from nodulekit.training.fitting import Fitted
 from nodulekit.training.plan import Plan, make_plan
 from nodulekit.training.requirements import require_inputs
@@ -137,20 +143,24 @@ def _train_one(
         validation = at_new_sites = None
         if validate:
             as_listed = cohort.take(training_rows(cohort))
-            fitted, validation = validate_and_fit(training, as_listed, plan, seed, jobs or ALL_CORES)
+            fitted, validation = validate_and_fit(training, as_listed, plan, seed, jobs or ALL_CORES, list(comparators))
             at_new_sites = leave_sites_out(training, plan, seed, jobs or ALL_CORES)
         else:
             fitted = Fitted.fit(training, plan, seed, jobs or 1, "Fitting")
-        figures = measure(validation).for_card() if validation else None
-        card = make_card(fitted, training, seed, figures)
-        scorer = export(fitted, with_validated_bands(card, validation) if validation else card, training)
+        card, risk = card_of(fitted, training, seed, comparators), fitted.fusion.out_of_fold
+        if validation:
+            figures = measure(validation).for_card()
+            card = with_validated_bands(card, validation).model_copy(update={"validation": figures})
+            risk = validation.as_comparator().of(training)
+        checks = audit(training, risk, skip=comparators)
+        findings = tuple(check.answer for check in checks if check.found)
+        scorer = export(fitted, card.model_copy(update={"audit": findings}), training)
         test_sets = {
             name: evaluate_batch(scorer, Batch.of(rows, scorer.card), rows) for name, rows in _test_sets(cohort).items()
         }
         comparators = {f"recipe {name}": own.as_comparator() for name, own in recipes.items()} | dict(comparators)
-        checks = audit(validation.cohort if validation else training, validation, skip=comparators)
         for name, test in test_sets.items():
-            checks += audit(test.cohort, test, skip=comparators, where=f"Test set {name}")
+            checks += audit(test.cohort, test.scores.risk, skip=comparators, where=f"Test set {name}")
             checks += drift_checks(test, f"Test set {name}: ")
         sets = ({CROSS_VALIDATION: validation} if validation else {}) | {
             TEST_SET + name: test for name, test in test_sets.items()

@@ -1,16 +1,20 @@
 """What a user must know about a fit."""
 
+from collections.abc import Iterator
+
+from nodulekit.advice.band_rules import low_band_remarks, whom
 from nodulekit.cohort.checks import training_rows
 from nodulekit.cohort.cohort import Cohort
-from nodulekit.errors import listed
 from nodulekit.report.subject import SIMULATED
 from nodulekit.schema.card import ModelCard
+from nodulekit.schema.study import MOST_MISSED, Thresholds
 from nodulekit.training.fitting import Fitted
 from nodulekit.training.thresholds import patients_needed
 
 
 def fit_warnings(cohort: Cohort, training: Cohort, fitted: Fitted, card: ModelCard) -> list[str]:
-    warnings = [*[SIMULATED] * cohort.study.simulated, *fitted.plan.warnings, *bands_not_offered(card)]
+    warnings = [SIMULATED] if cohort.study.simulated else []
+    warnings += [*fitted.plan.warnings, *_about_bands(card, cohort.study.thresholds)]
     eligible = sum(map(cohort.is_training_split, cohort.sheet.column("split")))
     if empty := eligible - len(training_rows(cohort)):
         warnings.append(f"{empty} sample(s) have no modality, and were left out")
@@ -24,20 +28,18 @@ def fit_warnings(cohort: Cohort, training: Cohort, fitted: Fitted, card: ModelCa
     return [*warnings, *cohort.failures, *cohort.notes]
 
 
-def bands_not_offered(card: ModelCard) -> list[str]:
-    if card.targets is None:
-        return []
-    warnings, subsets = [], [subset for subset in card.thresholds if subset.offered]
-    for band, target, threshold, group in (
-        ("low", card.targets.rule_out_sensitivity, "rule_out", "malignant"),
-        ("high", card.targets.rule_in_specificity, "rule_in", "benign"),
-    ):
-        lacking = [subset for subset in subsets if getattr(subset, threshold) is None]
-        if target is not None and lacking:
-            names = "any sample" if lacking == subsets else listed(" + ".join(s.modalities) for s in lacking)
-            warnings.append(
-                f"The {band} band is not offered for {names}: its target of {target:.1%} takes "
-                f"{patients_needed(target)} patients with a {group} nodule, and at most "
-                f"{max(getattr(s, group) for s in lacking)} had those modalities"
+def _about_bands(card: ModelCard, targets: Thresholds) -> Iterator[str]:
+    if (sensitivity := targets.rule_out_sensitivity) is not None:
+        yield from low_band_remarks(card)
+        if targets.confidence and sensitivity < 1 - MOST_MISSED:
+            yield (
+                f"The low band is stricter than rule_out_sensitivity = {sensitivity:g} asks, since it must miss "
+                f"at most {MOST_MISSED:.0%} of cancers; `confidence = false` under [thresholds] drops that rule"
             )
-    return warnings
+    lacking = [subset for subset in card.thresholds if subset.offered and subset.rule_in is None]
+    if (specificity := targets.rule_in_specificity) is not None and lacking:
+        yield (
+            f"The high band is not offered for {whom(card, lacking)}: its target of {specificity:.1%} takes "
+            f"{patients_needed(specificity)} patients with a benign nodule, and at most "
+            f"{max(subset.benign or 0 for subset in lacking)} had those modalities"
+        )

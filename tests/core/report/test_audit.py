@@ -9,7 +9,8 @@ N = 300
 
 
 def findings(study):
-    return [check.answer for check in audit(nodulekit.assemble(study), None) if check.found]
+    cohort = nodulekit.assemble(study)
+    return [check.answer for check in audit(cohort, np.full(len(cohort.sheet), np.nan)) if check.found]
 
 
 def clean(seed=0):

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from nodulekit.cohort.cohort import Cohort
+from nodulekit.evaluation.groups import Grouping, nodule_groupings, sheet_groupings
 from nodulekit.evaluation.variables import Column, columns
 from nodulekit.report.cells import without_folders
 from nodulekit.report.document import Block, Figure, Row, Section, Table
-from nodulekit.report.groups import Grouping, nodule_groupings, sheet_groupings
 from nodulekit.report.subject import CROSS_VALIDATION, TEST_SET, Subject
 from nodulekit.schema.features import Bools
 

@@ -8,12 +8,12 @@ from scipy.stats import spearmanr
 
 from nodulekit import stats
 from nodulekit.cohort.cohort import Cohort
+from nodulekit.evaluation.groups import Grouping, sheet_groupings
 from nodulekit.evaluation.scored import Evaluation
 from nodulekit.evaluation.variables import Column, numeric_columns
 from nodulekit.report import maps
 from nodulekit.report.cells import Cell, Measured, P, Percent
 from nodulekit.report.document import Block, Figure, Row, Table
-from nodulekit.report.groups import Grouping, sheet_groupings
 from nodulekit.report.subject import Subject
 from nodulekit.stats.roc import area
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from importlib.metadata import version
 
+from nodulekit.advice.band_rules import low_band_rules
+from nodulekit.evaluation.shortcuts import ALPHA, SHORTCUT_AUC
 from nodulekit.registry import registry
 from nodulekit.report import audit
 from nodulekit.report.document import Block, Points, Row, Section, Table
@@ -39,8 +41,8 @@ def methods_section(subject: Subject) -> Section:
     blocks: list[Block] = [
         " ".join(_design(subject)),
         *[_STATISTICS] * bool(subject.sets),
-        f"The audit reports a grouping that alone gives a cross-validated AUC of {audit.SHORTCUT_AUC} or more with P "
-        f"< {audit.ALPHA}; detection limits that give {audit.LIMIT_AUC} or more among the lowest values, and a "
+        f"The audit reports a grouping that alone gives a cross-validated AUC of {SHORTCUT_AUC} or more with P "
+        f"< {ALPHA}; detection limits that give {audit.LIMIT_AUC} or more among the lowest values, and a "
         f"feature that gives {audit.TOO_GOOD_AUC} or more, both allowing for the number of features; and fewer than "
         f"{audit.FEWEST_EVENTS} patients in a class. Reporting follows TRIPOD+AI [9] and STARD [10] as far as the "
         "data tells.",
@@ -76,6 +78,8 @@ def _design(subject: Subject) -> Iterator[str]:
             "within a modality were left to its model's steps. Thresholds were set on out-of-fold risks, with a "
             "finite-sample correction that counts patients."
         )
+    if card.has_low_band:
+        yield from low_band_rules(card)
     if card.parent:
         yield f"Before this evaluation it had been adapted to another population. {' '.join(card.parent.changes)}"
     if validation := subject.sets.get(CROSS_VALIDATION):

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from nodulekit import stats
+from nodulekit.evaluation.groups import combination_name
 from nodulekit.evaluation.scored import Evaluation
 from nodulekit.report.cells import Cell, P, Percent, attempt, show
 from nodulekit.report.charts import Line, curves
 from nodulekit.report.document import Block, Figure, Row, Table
-from nodulekit.report.groups import combination_name
 from nodulekit.report.metrics import compare
 from nodulekit.report.subject import Subject
 from nodulekit.schema.features import Floats

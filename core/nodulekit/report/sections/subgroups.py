@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from nodulekit import stats
+from nodulekit.evaluation.groups import Grouping, from_text, modality_pattern, nodule_groupings, sheet_groupings
 from nodulekit.evaluation.scored import Evaluation
 from nodulekit.report.cells import Cell, P, Percent, attempt
 from nodulekit.report.charts import ForestRow, forest
 from nodulekit.report.document import Block, Figure, Row, Table
-from nodulekit.report.groups import Grouping, from_text, modality_pattern, nodule_groupings, sheet_groupings
 from nodulekit.report.subject import Subject
 from nodulekit.stats.estimates import Scored
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from nodulekit.evaluation.groups import from_text
 from nodulekit.report.cells import show, without_folders
 from nodulekit.report.document import Points, Section, Table
-from nodulekit.report.groups import from_text
 from nodulekit.report.metrics import Comparison, Performance, compare
 from nodulekit.report.subject import CROSS_VALIDATION, SIMULATED, Subject
 from nodulekit.report.verdicts import headline

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from nodulekit import stats
+from nodulekit.advice.band_rules import low_band_remarks
+from nodulekit.evaluation.groups import combination_name
 from nodulekit.evaluation.scored import Evaluation
 from nodulekit.report.cells import Cell, Percent, attempt, show
 from nodulekit.report.charts import risks_by_band
 from nodulekit.report.document import Block, Figure, Row, Table
-from nodulekit.report.groups import combination_name
 from nodulekit.report.subject import Subject
 from nodulekit.schema.card import ModelCard
 from nodulekit.stats.estimates import Scored
@@ -101,7 +102,9 @@ def _thresholds(card: ModelCard, evaluation: Evaluation) -> Table:
     targets = (card.targets.rule_out_sensitivity, card.targets.rule_in_specificity) if card.targets else (None, None)
     for title, target in zip(("sensitivity", "specificity"), targets, strict=True):
         note += f" The target {title} is {target:.1%}." if target else ""
-    note += " Each fold set its own thresholds; those shown are the final scorer's." * (evaluation.folds is not None)
+    if evaluation.folds is not None:
+        note += " Each fold set its own thresholds; those shown are the final scorer's."
+    note = " ".join([note, *low_band_remarks(card)])
     return Table("thresholds", "The thresholds for each combination of modalities, and how they held.", table, note)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import compress, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -132,10 +132,9 @@ def combination_name(some: Collection[str], every: Collection[str]) -> str:
     return f"all but {' and '.join(lacking)}" if lacking else f"all {len(every)} modalities"
 
 
-def modality_pattern(cohort: Cohort) -> Grouping:
+def modality_pattern(cohort: Cohort, among: Collection[str] | None = None) -> Grouping:
     """Which modalities each row has."""
-    patterns, codes = np.unique([a.present for a in cohort.assays.values()], axis=1, return_inverse=True)
-    names = np.array(list(cohort.assays), object)
-    return Grouping(
-        "modalities at hand", [combination_name(list(names[has]), cohort.assays) for has in patterns.T], codes.ravel()
-    )
+    names = [name for name in cohort.assays if among is None or name in among] or list(cohort.assays)
+    patterns, codes = np.unique([cohort.assays[name].present for name in names], axis=1, return_inverse=True)
+    levels = [combination_name(list(compress(names, has)), names) for has in patterns.T]
+    return Grouping("modalities at hand", levels, codes.ravel())

@@ -10,6 +10,8 @@ from nodulekit.schema.features import Bools, Floats, Ints
 from nodulekit.stats.roc import area
 from nodulekit.steps.folds import deal_folds
 
+ALPHA = 0.005
+SHORTCUT_AUC = 0.6
 _FOLDS = 10
 _SMALLEST_LEVEL = 3
 _TIES = 5
@@ -20,6 +22,10 @@ class Shortcut(NamedTuple):
     auc: float
     """Of each level's share of cancers, learnt without the rows that it is judged on."""
     p: float
+
+    @property
+    def is_telling(self) -> bool:
+        return self.auc >= SHORTCUT_AUC and self.p < ALPHA
 
 
 def shortcut(codes: Ints, y: Ints, patient: Ints) -> Shortcut:
