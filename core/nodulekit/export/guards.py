@@ -45,9 +45,9 @@ class Ranges(NamedTuple):
         return np.where(self.skewed & (low <= 0), -np.inf, low), high  # the log scale reads negatives as zero
 
     def floors(self, widths: Floats) -> Floats:
-        """For each positive quantity, the value this many widths under its range on a log scale."""
+        """For each positive quantity, the value this many widths under its range on a log scale; else NaN."""
         low, high = np.where(self.positive, self.low, 1), np.where(self.positive, self.high, 1)
-        return np.where(self.positive, low * (low / high) ** widths, -np.inf)
+        return np.where(self.positive, low * (low / high) ** widths, np.nan)
 
 
 def is_size(feature: CardFeature) -> bool:

@@ -1,5 +1,7 @@
 """The usual ranges of the training data, and limits for "unlike it" that few of its own rows would pass."""
 
+import math
+
 import numpy as np
 
 from nodulekit.export.guards import Ranges, is_size
@@ -16,6 +18,7 @@ MIN_DISTANCE_BELOW = 0.1
 _TESTS = 4
 """Those that ordinary rows can fail: a negative value, or a 2 among 0 and 1, is next to never ordinary."""
 _TAIL = 0.01
+_STRAY_ZEROS = 0.002
 
 
 def describe_ranges(
@@ -24,14 +27,12 @@ def describe_ranges(
     """The features with their ranges, and limits set on rows that were held out from those ranges."""
     values = np.where([f.categories is None for f in features], values, np.nan)
     ranges, sizes = _usual_ranges(values, patient), np.array([is_size(feature) for feature in features])
-    held_out = []
-    for fold in np.unique(folds):
-        others = _usual_ranges(values[folds != fold], patient[folds != fold])
-        others = others._replace(positive=others.positive & ranges.positive)
-        held_out.append(_strangeness(values[folds == fold], others, sizes))
-    distance, below, size_below, outside, negatives, nonbinary = (
-        _rarely_passed(row, FALSE_ALARMS / _TESTS / modalities) for row in np.hstack(held_out)
-    )
+    held_out = [
+        _strangeness(values[folds == fold], _usual_ranges(values[folds != fold], patient[folds != fold]), sizes)
+        for fold in np.unique(folds)
+    ]
+    distance, below, size_below, outside, negatives, nonbinary = np.hstack(held_out)
+    rate = FALSE_ALARMS / _TESTS / modalities
     described = tuple(
         feature.model_copy(update={name: column[at].item() for name, column in ranges._asdict().items()})
         if np.isfinite(ranges.low[at])
@@ -39,12 +40,12 @@ def describe_ranges(
         for at, feature in enumerate(features)
     )
     novelty = Novelty(
-        distance=float(f"{max(distance, MIN_DISTANCE):.2g}"),
-        below=float(f"{max(below, MIN_DISTANCE_BELOW):.2g}"),
-        size_below=float(f"{max(size_below, MIN_DISTANCE_BELOW):.2g}"),
-        outside=max(int(np.ceil(outside)), 2),
-        negatives=int(np.ceil(negatives)),
-        nonbinary=int(np.ceil(nonbinary)),
+        distance=float(f"{max(_rarely_passed(distance, rate), MIN_DISTANCE):.2g}"),
+        below=_limit_below(below, rate),
+        size_below=_limit_below(size_below, rate),
+        outside=max(math.ceil(_rarely_passed(outside, rate)), 2),
+        negatives=math.ceil(_rarely_passed(negatives, rate)),
+        nonbinary=math.ceil(_rarely_passed(nonbinary, rate)),
     )
     return described, novelty
 
@@ -77,7 +78,7 @@ def _usual_ranges(values: Floats, patient: Ints) -> Ranges:
     low = rounded(low, np.where(low > 0, np.minimum(width, low), width), np.floor)
     high = rounded(high, width, np.ceil)
     binary = ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0) & ~np.isnan(low)
-    positive = (low > 0) & (high > low) & ~(values <= 0).any(axis=0)
+    positive = (low > 0) & (high > low) & ((values <= 0).sum(axis=0) <= _STRAY_ZEROS * len(values))
     low, high = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
     return Ranges(low, high, skewed, binary, positive)
 
@@ -97,10 +98,19 @@ def _strangeness(values: Floats, ranges: Ranges, sizes: Bools) -> Floats:
 def _under(values: Floats, ranges: Ranges, columns: Bools) -> Floats:
     """How far these positive columns lie under their ranges, in widths on a log scale."""
     low, high = ranges.low[columns], ranges.high[columns]
-    return np.asarray(np.log(low / values[:, columns]) / np.log(high / low))
+    with np.errstate(divide="ignore"):
+        return np.asarray((np.log(low) - np.log(np.maximum(values[:, columns], 0))) / np.log(high / low))
+
+
+def _limit_below(distance: Floats, rate: float) -> float | None:
+    """None where ordinary rows reach zero, so that the columns only seemed to be positive."""
+    finite = distance[np.isfinite(distance)]
+    if len(distance) - len(finite) > max(rate * len(distance), 1):
+        return None
+    return float(f"{max(_rarely_passed(finite, rate), MIN_DISTANCE_BELOW):.2g}")
 
 
 def _rarely_passed(statistic: Floats, rate: float) -> float:
     """The conformal quantile; with too few rows for it, the largest value seen and half as much again."""
-    rank = int(np.ceil((len(statistic) + 1) * (1 - rate)))
+    rank = math.ceil((len(statistic) + 1) * (1 - rate))
     return float(np.sort(statistic)[rank - 1] if rank <= len(statistic) else 1.5 * statistic.max())
