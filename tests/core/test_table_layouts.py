@@ -56,7 +56,9 @@ def test_a_unit_or_header_that_contradicts_the_header_is_refused(text):
 
 
 @pytest.mark.parametrize("read", [read_features, measured])
-@pytest.mark.parametrize("header", ["diameter unit", "Diameter_mm_units", "Size unit", "Unit", "Unit of size", "单位"])
+@pytest.mark.parametrize(
+    "header", ["diameter unit", "Diameter_mm_units", "Size unit", "Unit", "Unit of size", "单位", "scale"]
+)
 def test_a_column_of_units_never_loses_to_the_header(read, header):
     table = parse_table(f"sample_id,diameter_mm,{header}\na,3,cm\nb,30,mm", "t")
     try:
@@ -84,6 +86,12 @@ def test_a_unit_stays_with_its_values_when_columns_are_chosen():
 def test_a_column_of_units_that_cannot_be_applied_is_refused(text, cause):
     with pytest.raises(InputError, match=cause):
         read_features(parse_table(text, "t"))
+
+
+def test_a_contradiction_still_refuses_its_row_once_the_columns_are_parted():
+    table = parse_table("sample_id,x,size_mm,Unit\na,1,3,cm\nb,1,30,mm", "t").select(["sample_id", "x", "Unit"])
+    features = read_features(table)
+    assert (refused(features), features.matrix.tolist()) == ({"a"}, [[1], [1]])
 
 
 def test_a_hospital_unit_and_a_unit_of_our_ignorance_do_no_harm():

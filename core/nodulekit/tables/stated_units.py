@@ -58,6 +58,7 @@ def with_rows_of_units(table: Table) -> Table:
     if id_column is None or not len(table) or len(table.columns) < 2:
         return table
     spent: list[int] = []
+    joins: list[int] = []
     for row in _rows_that_may_be_headers(table, id_column):
         cells = table.row(row)
         is_first = row == len(spent)
@@ -75,8 +76,18 @@ def with_rows_of_units(table: Table) -> Table:
                 "put all rows under one header, or save each table as a file of its own"
             )
         table = with_labels(table, cells)
-        spent.append(row)
+        if is_first or _is_row_of_units(cells, id_column):
+            spent.append(row)
+        else:
+            joins.append(row)
+    if joins and _has_one_row_each(table, id_column, joins):  # else an id may mean another sample in each part
+        spent += joins
     return table.take(np.delete(np.arange(len(table)), spent)) if spent else table
+
+
+def _has_one_row_each(table: Table, id_column: str, headers: list[int]) -> bool:
+    ids = np.delete(table.codes(id_column)[0], headers)
+    return len(np.unique(ids)) == len(ids)
 
 
 def _rows_that_may_be_headers(table: Table, id_column: str) -> list[int]:

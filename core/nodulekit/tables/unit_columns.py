@@ -29,14 +29,23 @@ _UNIT_OF = re.compile(
 )
 _MENTIONS_UNIT = re.compile(_WORD)
 _BARE_NUMBER = re.compile(r"[<>≤≥=+\-\d.,' ]*\d(e[+-]?\d+)?", re.IGNORECASE)
+_LENGTHS = frozenset({"mm", "cm"})
+_SAYS = "but {!r} says"
 _RESULTS = ("value", "result", "result_value", "concentration", "numeric_result")
 
 
 def unit_headers(table: Table) -> Iterator[tuple[str, str]]:
-    """Each column that is headed as one of units, and what it says they are of: `Size` for `Size unit`."""
+    """Each column that may be one of units, and what its header says they are of: `Size` for `Size unit`."""
     for name in table.columns:
         if _MENTIONS_UNIT.search(name.lower()) and (match := _UNIT_OF.fullmatch(name)):
             yield name, match[1] or match[2] or ""
+        elif _holds_only_lengths(table, name):
+            yield name, ""
+
+
+def _holds_only_lengths(table: Table, name: str) -> bool:
+    cells = table.columns[name]
+    return len(cells) > 0 and cells[0].as_py() in _LENGTHS and _LENGTHS.issuperset(filter(None, _units(table, name)))
 
 
 def named_owner(table: Table, stem: str) -> str | None:
@@ -76,11 +85,20 @@ def without_unit_columns(table: Table, but: Collection[str] = ()) -> Table:
     for name, stem in list(unit_headers(table)):
         if name in but or not _holds_units(table, name):
             continue
-        named = named_owner(table, stem)
-        for owner in [named] if named else _of_the_same_kind(table, name) or [_only_possible_owner(table, name)]:
+        for owner in _owners(table, name, stem):
             table = _applied(table, owner, name)
         table = _without(table, name)
     return table
+
+
+def _owners(table: Table, name: str, stem: str) -> list[str]:
+    if named := named_owner(table, stem):
+        return [named]
+    if same_kind := _of_the_same_kind(table, name):
+        return same_kind
+    # It may already have been held against a column that has since gone to another modality.
+    is_judged = any(_SAYS.format(name) in fault for fault in table.faults.values())
+    return [] if is_judged else [_only_possible_owner(table, name)]
 
 
 def _without(table: Table, name: str) -> Table:
@@ -164,4 +182,4 @@ def _checked_against_header(table: Table, owner: str, name: str) -> Table:
 
 
 def _contradiction(owner: str, own: str, name: str, unit: str) -> str:
-    return f"has {owner!r} in {own}, but {name!r} says {unit}; keep only the true unit"
+    return f"has {owner!r} in {own}, {_SAYS.format(name)} {unit}; keep only the true unit"
