@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from nodulekit import Feature, Features, Finding, wanted_columns
+from nodulekit import Feature, Features, wanted_columns
 from nodulekit.tables import Table
 from nodulekit.vocabulary import ANALYTES, Vocabulary, split_unit
 from nodulekit.vocabulary.measurements import read_measurements, widen
@@ -14,17 +14,8 @@ VOCABULARY = Vocabulary(ANALYTES)
 
 def read_markers(table: Table, options: ProteinOptions) -> Features:
     features = read_measurements(widen(table, VOCABULARY), VOCABULARY, options.units)
-    npx = _npx_columns(features)
-    names = {features.columns[at].name for at in npx}
-    columns = tuple(_as_assay(column, column.name in names) for column in features.columns)
-    findings = list(features.findings)
-    if npx and wanted_columns() is not None:
-        why = "its values are too high for NPX, which is a log2; give NPX itself"
-        rows = zip(features.sample_ids, features.matrix[:, npx], strict=True)
-        findings += [
-            Finding(sample, why, refuses=True, code="not-npx") for sample, row in rows if not could_be_npx(row)
-        ]
-    return replace(features, columns=columns, findings=findings)
+    npx = {features.columns[at].name for at in _npx_columns(features)}
+    return replace(features, columns=tuple(_as_assay(column, column.name in npx) for column in features.columns))
 
 
 def _npx_columns(features: Features) -> list[int]:

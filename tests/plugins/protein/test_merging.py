@@ -41,7 +41,6 @@ def test_the_card_and_not_the_other_rows_says_what_is_npx(tmp_path):
     (tmp_path / "table.csv").write_text("id,OID00001\na,2\nb,336\n")
     features = scored(tmp_path / "table.csv", NPX)
     assert features.columns[0].scale == "log2"
-    assert [(finding.sample_id, finding.refuses) for finding in features.findings] == [("b", True)]
     (tmp_path / "table.csv").write_text("id,OID00001\na,2\n")
     assert scored(tmp_path / "table.csv", Feature(name="OID00001", concept="OID00001")).columns[0].scale == "linear"
 
