@@ -37,12 +37,17 @@ def test_the_default_is_ahead_of_autogluon_and_never_far_behind(trained_on, peer
     assert lead.min() >= -0.01
 
 
+def test_flags_are_rare_on_held_out_rows(trained_on):
+    shares = {name: (trained.validation.scores.status != "ok").mean() for name, trained in trained_on.items()}
+    print(shares, {name: mean_fold_auc(trained) for name, trained in trained_on.items()})
+    assert max(shares.values()) <= 0.03
+
+
 def test_zhao_ipn(trained_on, cohorts):
     trained, sheet = trained_on["zhao_ipn"], pd.read_csv(cohorts / "zhao_ipn/samples.csv")
     assert list(map(int, trained.validation.folds)) == sheet["fold"].tolist()
     assert mean_fold_auc(trained) >= 0.918
     assert brier_score_loss(sheet["label"], trained.validation.scores.risk) <= 0.085
-    assert (trained.validation.scores.status != "ok").mean() <= 0.05
     assert len(trained.scorer.content) < 20e6
     assert b"SAMPLE_" not in trained.scorer.content
 

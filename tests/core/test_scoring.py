@@ -186,7 +186,7 @@ def test_few_ordinary_rows_are_flagged_however_many_features_there_are(n, width)
         return {"samples": pd.DataFrame({"label": np.arange(rows) % 2}), **tables}
 
     scorer = nodulekit.train(frames(n), config=quick("normal", "skewed"), validate=False).scorer
-    assert (scorer.score(frames(600)).status != "ok").mean() <= 0.05
+    assert (scorer.score(frames(600)).status != "ok").mean() <= 0.03
 
 
 def resaved(content, change):

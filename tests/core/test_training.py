@@ -38,22 +38,24 @@ def test_the_logistic_fit_matches_a_general_optimiser(seed):
     np.testing.assert_allclose([*weights, intercept], expected, atol=1e-4)
 
 
-def test_rule_out_takes_49_patients_however_many_nodules_they_have():
+def test_rule_out_takes_59_patients_however_many_nodules_they_have():
     def rule_out(patients):
         patient = np.repeat(np.arange(patients), 2)
-        risks = np.linspace(0.2, 0.9, 2 * patients)
+        risks = np.linspace(0.02, 0.9, 2 * patients)
         return choose_thresholds(risks, np.ones(len(risks), int), patient, Thresholds())["rule_out"]
 
     assert patients_needed(0.98) == 49
-    assert rule_out(48) is None
-    assert rule_out(49) == pytest.approx(0.2)
+    assert patients_needed(0.98, 0.95) == 59  # 0.95 ** 59 is the first power under 5%
+    assert rule_out(58) is None
+    assert 0.019 < rule_out(59) < 0.02
 
 
 def test_crossed_thresholds_drop_rule_out_to_rule_in():
     y = np.repeat([0, 1], 99)
     risks = np.concatenate([np.arange(1, 100) / 1000, np.linspace(0.8, 0.9, 99)])
     chosen = choose_thresholds(risks, y, np.arange(198), Thresholds())
-    assert chosen["rule_out"] == chosen["rule_in"] == pytest.approx(0.090)
+    assert chosen["rule_out"] == chosen["rule_in"]
+    assert 0.090 < chosen["rule_in"] < 0.091
 
 
 def test_youdens_cutoff_matches_the_roc_curve():
@@ -70,8 +72,9 @@ def test_rule_out_meets_its_target_on_new_patients_on_average():
     sensitivities, new = [], nodulekit.assemble(simulated_frames(2000, seed=1000))
     malignant = np.flatnonzero(new.sheet.labels == 1)
 
+    uncapped = Thresholds(rule_out_max_risk=False)
     for seed in range(60):
-        cohort = nodulekit.assemble(simulated_frames(200, seed), config=quick())
+        cohort = nodulekit.assemble(simulated_frames(200, seed), config=quick(thresholds=uncapped))
         fitted = Fitted.fit(cohort, make_plan(cohort), seed)
         hidden = [{"lab": malignant}, {"scan": malignant}, {}]
         risks = [fitted.predict(new, rows)["risk"][malignant] for rows in hidden]
@@ -128,7 +131,7 @@ def test_test_rows_touch_no_fit_and_are_reported(tmp_path):
     assert len(pd.read_csv(tmp_path / "cv-scores.csv")) == 80
     tested = pd.read_csv(tmp_path / "test-scores.csv")
     assert trained.metrics.test_sets["external"].auc.value == pytest.approx(roc_auc_score(tested.label, tested.risk))
-    assert any("takes 49 patients" in warning for warning in trained.metrics.warnings)
+    assert any("takes 59 patients" in warning for warning in trained.metrics.warnings)
     assert "low" not in set(tested.band)
 
 

@@ -44,7 +44,7 @@ class CardFeature(Feature):
     binary: bool = False
     """Whether training had only 0 and 1."""
     positive: bool = False
-    """Whether training had next to no value of 0 or less. Distance under the range is then measured on a log scale too."""
+    """Whether training had next to no value of 0 or less. Distance under the range is then on a log scale."""
     if_missing: Literal["impute", "flag", "refuse"] = "flag"
     """`impute` only where training had more than a rare missing value in this column."""
 

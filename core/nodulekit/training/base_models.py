@@ -29,8 +29,11 @@ class Block(NamedTuple):
     present: Bools
 
 
-def join_blocks(blocks: Sequence[Block], context: Context) -> Block:
-    """Several modalities' columns side by side; present where all of them are."""
+def block_for(modalities: Sequence[str], by_modality: Mapping[str, Block], context: Context) -> Block:
+    """These modalities' columns side by side; present where all of them are."""
+    blocks = [by_modality[name] for name in modalities]
+    if len(blocks) == 1:
+        return blocks[0]
     matrices = [np.asarray(block.X) for block in blocks]
     censoring = None
     if any(block.context.censoring is not None for block in blocks):

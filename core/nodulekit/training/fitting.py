@@ -18,7 +18,8 @@ from nodulekit.schema.features import Floats, Ints, Records, Values, is_present
 from nodulekit.schema.study import ModalityConfig
 from nodulekit.steps import Context
 from nodulekit.steps.folds import deal_folds
-from nodulekit.training.base_models import BaseModel, Block, fit_base_model, join_blocks
+from nodulekit.training.base_models import BaseModel, Block, block_for, fit_base_model
+from nodulekit.training.blanks import worst_blanks
 from nodulekit.training.conditions import learn_conditions, learn_size_checks, usual_findings
 from nodulekit.training.distribution import describe_distribution
 from nodulekit.training.encoding import Encoding
@@ -55,15 +56,17 @@ class Fitted:
             )
         values = _values(cohort, encodings)
         blocks = _blocks(cohort, values, encodings, context)
-        tasks = [(model, _block_for(model.modalities, blocks, context), y) for model in plan.models]
+        tasks = [(model, block_for(model.modalities, blocks, context), y) for model in plan.models]
         models, risks = zip(*run_tasks(fit_base_model, tasks, jobs, title), strict=True)
-        fusion = Fusion.fit(plan, np.column_stack(risks), blocks, y, context, cohort.study.thresholds)
+        out_of_fold = np.column_stack(risks)
+        blanks = worst_blanks(models, out_of_fold, encodings, blocks, y, context)
+        fusion = Fusion.fit(plan, out_of_fold, blocks, y, context, cohort.study.thresholds, blanks)
         used = _used_features(encodings, models, fusion)
         asked = {name: own if isinstance(own, Records) else own[:, used[name]] for name, own in values.items()}
         features = {name: tuple(encoding.features[at] for at in used[name]) for name, encoding in encodings.items()}
         inputs = {name: _card_input(cohort, name, features[name], asked, context) for name in plan.modalities}
         size_checks = learn_size_checks(inputs, asked)
-        return cls(plan, encodings, used, inputs, size_checks, models, fusion, np.column_stack(risks))
+        return cls(plan, encodings, used, inputs, size_checks, models, fusion, out_of_fold)
 
     def predict(self, cohort: Cohort, hidden: Mapping[str, Ints] | None = None) -> dict[str, Floats]:
         """`risk` and each `risk_<model>`, with no guards. `hidden` names rows that are to lack a modality."""
@@ -71,7 +74,7 @@ class Fitted:
         blocks = _blocks(cohort, _values(cohort, self.encodings), self.encodings, context)
         for name, rows in (hidden or {}).items():
             blocks[name].present[rows] = False
-        risks = {m.plan.name: m.risk(_block_for(m.plan.modalities, blocks, context)) for m in self.models}
+        risks = {m.plan.name: m.risk(block_for(m.plan.modalities, blocks, context)) for m in self.models}
         fused = self.fusion.risk(np.column_stack(list(risks.values())), blocks, context)
         return {"risk": fused} | {f"risk_{name}": risk for name, risk in risks.items() if name != JOINT}
 
@@ -79,7 +82,7 @@ class Fitted:
         """What one base model is given for these samples."""
         context = _context(cohort, np.zeros(len(cohort.sheet), np.int64), 0)
         blocks = _blocks(cohort, _values(cohort, self.encodings), self.encodings, context)
-        return _block_for(model.plan.modalities, blocks, context)
+        return block_for(model.plan.modalities, blocks, context)
 
     def to_onnx(self, inputs: Mapping[str, Any], graph: Graph) -> tuple[Var, dict[str, Var]]:
         encoded = {name: encoding.to_onnx(inputs[name], self.used[name]) for name, encoding in self.encodings.items()}
@@ -111,10 +114,6 @@ def _blocks(
         own = replace(context, features=encoding.output_features, censoring=censoring, batch=batch)
         blocks[name] = Block(encoding(values[name]), own, is_present(values[name]))
     return blocks
-
-
-def _block_for(modalities: tuple[str, ...], blocks: Mapping[str, Block], context: Context) -> Block:
-    return blocks[modalities[0]] if len(modalities) == 1 else join_blocks([blocks[n] for n in modalities], context)
 
 
 def _used_features(encodings: Mapping[str, Encoding], models: Sequence[BaseModel], fusion: Fusion) -> dict[str, Ints]:

@@ -18,6 +18,7 @@ from nodulekit.schema.features import Feature, Floats, Ints
 from nodulekit.schema.study import Thresholds
 from nodulekit.steps import Classifier, Context, PlattScaling
 from nodulekit.training.base_models import Block
+from nodulekit.training.blanks import Blanked, targets_with_a_blank
 from nodulekit.training.plan import Plan
 from nodulekit.training.summaries import Labelled
 from nodulekit.training.thresholds import choose_thresholds, low_band
@@ -51,6 +52,7 @@ class Fusion:
         y: Ints,
         context: Context,
         targets: Thresholds,
+        blanks: Sequence[Blanked] = (),
     ) -> Self:
         """From out-of-fold risks.
 
@@ -77,6 +79,7 @@ class Fusion:
         ]
         final = clone(plan.integrator).fit(X, y, context)
         has, subsets = combinations(plan, blocks), []
+        tables = [X, *(fusion._table(*blanked) for blanked in blanks)]
         every = list(Combination.every(len(plan.modalities)))
         table, own_risks = np.full((len(X), len(every)), np.nan), np.full(len(X), np.nan)
         for combination in every:
@@ -90,9 +93,15 @@ class Fusion:
                 if len(rows := held_out[combination.is_within(has[held_out])]):
                     scores[rows] = integrator.decision_function(shown[rows], context.take(rows))
             rows = np.flatnonzero(np.isfinite(scores))
-            shipped = final.decision_function(shown[rows], context.take(rows)) if len(rows) else scores[rows]
+            shipped, *blanked = (
+                final.decision_function(fusion._hide(own[rows], np.full(len(rows), combination)), context.take(rows))
+                if len(rows)
+                else scores[rows]
+                for own in tables
+            )
+            with_blanks = [scores[rows] + own - shipped for own in blanked]
             labelled = Labelled(scores[rows], y[rows], context.patient[rows], context.site[rows])
-            subsets.append(subset := _last_stage(names, labelled, shipped, y.mean(), targets))
+            subsets.append(subset := _last_stage(names, labelled, shipped, with_blanks, y.mean(), targets))
             own_risks[has == combination] = expit(subset.slope * scores[has == combination] + subset.intercept)
         return replace(fusion, integrator=final, subsets=tuple(subsets), scores=table, out_of_fold=own_risks)
 
@@ -120,15 +129,24 @@ class Fusion:
 
 
 def _last_stage(
-    names: tuple[str, ...], rows: Labelled, shipped: Floats, prevalence: float, targets: Thresholds
+    names: tuple[str, ...],
+    rows: Labelled,
+    shipped: Floats,
+    with_blanks: Sequence[Floats],
+    prevalence: float,
+    targets: Thresholds,
 ) -> Subset:
+    """`shipped` are these rows' scores from the final integrator, and `with_blanks` those with one column blank."""
     scores, y, patient, site = rows
     benign, malignant = patients_by_class(y, patient)
     enough = min(benign, malignant) >= MIN_CALIBRATION_PATIENTS
     calibration = PlattScaling.fit(scores, y, prevalence) if enough else PlattScaling(1, 0)
     limits = choose_thresholds(expit(calibration(scores)), y, patient, targets, site)
-    # Where scores tie, as naive Bayes's do, the final integrator can put a whole block just under the folds' threshold.
-    ceiling = low_band(expit(calibration(shipped)), y, patient, targets).limit
-    if ceiling is not None and limits["rule_out"] is not None:
-        limits["rule_out"] = min(limits["rule_out"], ceiling)
+    if (rule_out := limits["rule_out"]) is not None:
+        # Where scores tie, the final integrator can put a whole block just under the folds' threshold.
+        ceilings = [low_band(expit(calibration(shipped)), y, patient, targets)]
+        ceilings += [
+            low_band(expit(calibration(own)), y, patient, targets_with_a_blank(targets)) for own in with_blanks
+        ]
+        limits["rule_out"] = min(rule_out, *(ceiling.limit for ceiling in ceilings if ceiling.limit is not None))
     return Subset(modalities=names, malignant=malignant, benign=benign, **calibration._asdict(), **limits)

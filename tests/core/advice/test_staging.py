@@ -11,6 +11,7 @@ from nodulekit.training.thresholds import choose_thresholds
 from tests.core.advice.helpers import costing, independent_tests, only
 
 MEMBERS = np.arange(1, 8)[:, None] >> np.arange(3) & 1
+UNCAPPED = Thresholds(rule_out_max_risk=False)
 
 
 def log_odds(y, rng):
@@ -20,7 +21,7 @@ def log_odds(y, rng):
 
 def card_for(costs, subsets=()):
     modalities = {n: CardModality(plugin="table", version="1", features=(), cost=c) for n, c in zip("abc", costs)}  # noqa: B905
-    return ModelCard(modalities=modalities, targets=Thresholds(), thresholds=subsets or [Subset(modalities=())] * 7)
+    return ModelCard(modalities=modalities, targets=UNCAPPED, thresholds=subsets or [Subset(modalities=())] * 7)
 
 
 @pytest.mark.parametrize(
@@ -37,7 +38,7 @@ def test_repeated_looks_keep_both_targets_and_the_plain_bands_would_not(costs):
     cancers, benign = (expit(log_odds(np.full(20_000, label), rng)) for label in (1, 0))
     for _ in range(200):
         rows = Labelled(log_odds(y, rng), y, np.arange(len(y)))
-        limits = [choose_thresholds(expit(column), y, rows.patient, Thresholds()) for column in rows.values.T]
+        limits = [choose_thresholds(expit(column), y, rows.patient, UNCAPPED) for column in rows.values.T]
         card = with_summaries(card_for(costs, [Subset(modalities=(), **own) for own in limits]), rows)
         at = np.subtract(stages(card), 1)
         errors.append(
