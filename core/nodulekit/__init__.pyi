@@ -8,6 +8,8 @@ from .errors import NodulekitError as NodulekitError
 from .export.kit import export_kit as export_kit
 from .features.files import write_features as write_features
 from .features.merging import merge_features as merge_features
+from .guidelines.results import Advice as Advice
+from .guidelines.results import Advised as Advised
 from .parallel.cluster import on_cluster as on_cluster
 from .registry.hooks import hookimpl as hookimpl
 from .report.metrics import Metrics as Metrics
@@ -16,11 +18,15 @@ from .schema.features import Feature as Feature
 from .schema.features import Features as Features
 from .schema.features import Records as Records
 from .schema.findings import Finding as Finding
+from .schema.guideline import Case as Case
+from .schema.guideline import Doubt as Doubt
+from .schema.guideline import Recommendation as Recommendation
 from .schema.options import FILE_DETAIL as FILE_DETAIL
 from .schema.options import Options as Options
 from .schema.sample import Result as Result
 from .schema.sample import Sample as Sample
 from .schema.specs import API_VERSION as API_VERSION
+from .schema.specs import Guideline as Guideline
 from .schema.specs import IntegratorSpec as IntegratorSpec
 from .schema.specs import Modality as Modality
 from .schema.specs import Recipe as Recipe
@@ -39,6 +45,7 @@ from .scoring.streaming import score_into as score_into
 from .scoring.table_inputs import column_concept as column_concept
 from .workflows.adapt import Adapted as Adapted
 from .workflows.adapt import adapt as adapt
+from .workflows.advise import advise as advise
 from .workflows.demo import run_demo as run_demo
 from .workflows.demo import simulate_study as simulate_study
 from .workflows.evaluate import Evaluated as Evaluated

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from nodulekit.vocabulary import ANALYTES, Quantity, Variable, Vocabulary
+from nodulekit_clinical.management import KINDS, QUESTIONS, SIZES
 
 
 @dataclass(frozen=True)
@@ -288,4 +289,6 @@ DERIVED = (
     Quantity("doublings_per_year", minimum=None),
 )
 
-VOCABULARY = Vocabulary((*PATIENT, *NODULE, *DERIVED, *ANALYTES))
+MANAGEMENT = (*SIZES, *(_yes_no(*question) for question in QUESTIONS), *(Choice(*kind) for kind in KINDS))
+
+VOCABULARY = Vocabulary((*PATIENT, *NODULE, *MANAGEMENT, *DERIVED, *ANALYTES))

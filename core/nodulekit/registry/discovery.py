@@ -15,7 +15,7 @@ import pluggy
 from nodulekit.errors import PluginError, listed
 from nodulekit.registry import hooks
 from nodulekit.registry.faults import described
-from nodulekit.schema.specs import IntegratorSpec, Modality, Recipe, ScorerSpec, Spec, StepSpec, Writer
+from nodulekit.schema.specs import Guideline, IntegratorSpec, Modality, Recipe, ScorerSpec, Spec, StepSpec, Writer
 
 S = TypeVar("S", bound=Spec)
 
@@ -74,6 +74,7 @@ class Registry:
         self.integrators = Catalogue("integrator", IntegratorSpec, self.absentees)
         self.recipes = Catalogue("recipe", Recipe, self.absentees)
         self.scorers = Catalogue("scorer", ScorerSpec, self.absentees)
+        self.guidelines = Catalogue("guideline", Guideline, self.absentees)
         self.writers = Catalogue("format", Writer, self.absentees)
 
     @property

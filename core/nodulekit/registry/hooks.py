@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from nodulekit.schema.specs import IntegratorSpec, Modality, Recipe, ScorerSpec, StepSpec, Writer
+    from nodulekit.schema.specs import Guideline, IntegratorSpec, Modality, Recipe, ScorerSpec, StepSpec, Writer
 
 hookspec = pluggy.HookspecMarker("nodulekit")
 hookimpl = pluggy.HookimplMarker("nodulekit")
@@ -37,6 +37,11 @@ def nodulekit_recipes() -> list[Recipe]:
 @hookspec
 def nodulekit_scorers() -> list[ScorerSpec]:
     """Ready-made scorers."""
+
+
+@hookspec
+def nodulekit_guidelines() -> list[Guideline]:
+    """Rules that give a nodule's next step."""
 
 
 @hookspec

@@ -1,6 +1,6 @@
 """What plugins register. Code is named as `"module:attribute"` and imported on first use."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, JsonValue, model_validator
 
@@ -122,6 +122,27 @@ class ScorerSpec(Spec):
 
     build: Reference
     """`(name: str) -> bytes`, usually through `nodulekit.export.write_scorer`."""
+
+
+class Guideline(Spec):
+    """Rules that give a nodule's next step."""
+
+    title: str
+    """Its name for readers, with its edition."""
+    source: str
+    """The citation that goes with every answer."""
+    rules: Reference
+    """`(case: Case) -> Recommendation`, for one nodule."""
+    inputs: tuple[str, ...]
+    """Columns such as `diameter_mm`. The rules get them by concept and in these units, however a table has them."""
+    setting: Literal["screening", "incidental"] | None = None
+    """How the nodule must have been found; None for any way."""
+    caveat: str = ""
+    """Shown with its advice."""
+    modality: str = "clinical"
+    """The modality whose table reader knows the inputs."""
+    options: dict[str, JsonValue] = {"for_formula": True}
+    """For that reader. The default refuses a size with no unit, and a code with no meaning."""
 
 
 class Writer(Spec):

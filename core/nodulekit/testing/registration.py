@@ -8,7 +8,7 @@ from typing import Any
 from nodulekit.errors import listed
 from nodulekit.registry import Registry, registry, resolve
 from nodulekit.schema.options import Options
-from nodulekit.schema.specs import EstimatorSpec, IntegratorSpec, Modality, Recipe, ScorerSpec, Spec, Writer
+from nodulekit.schema.specs import EstimatorSpec, Guideline, IntegratorSpec, Modality, Recipe, ScorerSpec, Spec, Writer
 from nodulekit.schema.study import StepConfig, step_config
 from nodulekit.testing.check import DoesNotApply, in_new_process, require
 
@@ -78,6 +78,7 @@ def _functions(spec: Spec) -> Iterator[tuple[str, str]]:
     signatures: dict[type[Any], dict[str, str]] = {
         Modality: {"extractor": "files options", "table_reader": "table options", "simulator": "folder samples rng"},
         ScorerSpec: {"build": "name"},
+        Guideline: {"rules": "case"},
         Writer: {"write": "scores stream", "read": "document card"},
     }
     for field, arguments in signatures.get(type(spec), {}).items():

@@ -6,17 +6,19 @@ from typing import Any
 from nodulekit.errors import PluginError, listed
 from nodulekit.registry import registry
 from nodulekit.registry.discovery import normalised
-from nodulekit.schema.specs import EstimatorSpec, Modality, ScorerSpec, Writer
+from nodulekit.schema.specs import EstimatorSpec, Guideline, Modality, ScorerSpec, Writer
 from nodulekit.testing import registration
 from nodulekit.testing.check import Check
 from nodulekit.testing.estimators import EstimatorChecks
 from nodulekit.testing.extractors import ModalityChecks
+from nodulekit.testing.guidelines import GuidelineChecks
 from nodulekit.testing.outputs import ScorerChecks, WriterChecks
 
 _SUITES: dict[type[Any], Any] = {
     Modality: ModalityChecks,
     EstimatorSpec: EstimatorChecks,
     ScorerSpec: ScorerChecks,
+    Guideline: GuidelineChecks,
     Writer: WriterChecks,
 }
 

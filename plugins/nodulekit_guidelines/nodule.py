@@ -1,0 +1,196 @@
+"""What the three guidelines ask of a nodule alike: its type, its sizes, its signs and its past."""
+
+import math
+from collections.abc import Sequence
+from decimal import ROUND_HALF_UP, Decimal
+from typing import NamedTuple
+
+from nodulekit import Case
+
+DAYS_PER_MONTH = 30.44
+
+# What is tried for a missing input. Each list has a value on both sides of every limit, and an ordinary one first.
+_DIAMETERS = (7.0, 3.0, 5.0, 9.0, 16.0, 31.0)
+_INTERVALS = (365.0, 30.0, 91.0, 183.0, 730.0, 1830.0)
+AGES = (62.0, 17.0, 34.0, 40.0, 90.0)
+_MANY_NODULES = 20
+
+_LONG_AXIS_OVER_SPHERE = (0.6, 3.0)
+"""A long axis lies within these multiples of the diameter of a sphere with the nodule's volume."""
+_SMALLEST_NODULE_MM = 3
+
+
+class Axes(NamedTuple):
+    long: float
+    short: float
+
+    @property
+    def mean(self) -> float:
+        return (self.long + self.short) / 2
+
+
+def rounded(value: float, places: int = 0) -> float:
+    """Halves go up, as the guidelines say. Python's `round` would make 8 of 8.5."""
+    return float(Decimal(f"{value:.9f}").quantize(Decimal(10) ** -places, ROUND_HALF_UP))
+
+
+def sphere_diameter(volume: float) -> float:
+    return math.cbrt(6 * volume / math.pi)
+
+
+def check_sizes(case: Case) -> None:
+    """Refuse sizes that cannot be, and flag those that do not fit together."""
+    long, short, volume = case.get("diameter"), case.get("short_diameter"), case.get("volume")
+    if 0 in (long, short, volume):
+        raise case.refuse("a size of 0 is no nodule; leave the cell empty if it was not measured", "impossible-value")
+    if long and long < _SMALLEST_NODULE_MM:
+        case.note(f"a diameter of {long:g} mm is very small; check that it is not in cm", "tiny-diameter")
+    if long and short and short > long:
+        case.flag("diameter_mm is less than short_diameter_mm; give the longest", "columns-contradict")
+    lowest, highest = _LONG_AXIS_OVER_SPHERE
+    if long and volume and not lowest <= long / sphere_diameter(volume) <= highest:
+        case.flag("diameter_mm and volume_mm3 cannot be of one nodule; check them and their units", "sizes-disagree")
+
+
+def long_axis(case: Case) -> float:
+    volume, short = case.get("volume"), case.get("short_diameter")
+    if least := short or (volume and sphere_diameter(volume)):
+        return float(max(case.need("diameter", least, 2 * least), short or 0))
+    return case.need("diameter", *_DIAMETERS)
+
+
+def axes(case: Case) -> Axes:
+    """Without the short axis, the long one stands for the mean, which can only be smaller."""
+    long = case.get("diameter") or long_axis(case)
+    return Axes(long, case.presume("short_diameter", long, long / 2))
+
+
+def axes_then_and_now(case: Case) -> tuple[Axes, Axes] | None:
+    """Like is compared with like: where a scan lacks the short axis, the long axes alone."""
+    before, now = case.get("previous_diameter"), case.get("diameter")
+    if not (before and now):
+        return None
+    short_before, short_now = case.get("previous_short_diameter"), case.get("short_diameter")
+    if short_before and short_now:
+        return Axes(before, short_before), Axes(now, short_now)
+    lacking = "short_diameter_mm" if short_before else "previous_short_diameter_mm"
+    case.flag(f"growth was judged by the long axis alone; give {lacking}", "presumed-input")
+    return Axes(before, before), Axes(now, now)
+
+
+def nodule_type(case: Case) -> str:
+    kind = case.need("nodule_type", "solid", "part_solid", "non_solid")
+    if kind == "non_solid" and case.get("solid_diameter"):
+        return case.either("a non-solid nodule has no solid_diameter_mm; correct one of them", kind, "part_solid")
+    return kind
+
+
+def core(case: Case) -> float:
+    """The diameter of a part-solid nodule's solid part."""
+    whole = case.get("diameter") or 2 * sphere_diameter(case.get("volume") or 0) or long_axis(case)
+    size = case.need("solid_diameter", min(1.0, whole), whole)
+    if size == 0:
+        case.flag("a part-solid nodule has a solid part, yet solid_diameter_mm is 0", "columns-contradict")
+    if size > whole:
+        case.flag("solid_diameter_mm is more than the whole nodule's; check both", "columns-contradict")
+    return size
+
+
+def earlier_core(case: Case) -> float:
+    """0 means that there was none. A nodule that is only said to have grown may have grown in its core."""
+    now = core(case)
+    has_earlier_size = case.get("previous_diameter") or case.get("previous_volume")
+    if has_earlier_size or case.get("previous_solid_diameter") is not None:
+        return case.need("previous_solid_diameter", now, 0.0)
+    return case.presume("previous_solid_diameter", now, 0.0) if case.need("growing", False, True) else now
+
+
+def nodule_count(case: Case) -> float:
+    listed = case.nodules_listed
+    count = case.need("nodule_count", float(listed), float(listed + _MANY_NODULES))
+    if count < 1 or count % 1:
+        raise case.refuse("nodule_count must be a whole number that counts this nodule too", "impossible-value")
+    return case.either("nodule_count is less than the number of this patient's rows", count, max(count, listed))
+
+
+def is_new(case: Case) -> bool:
+    """An earlier size of 0 also says so."""
+    earlier = [size for size in (case.get("previous_diameter"), case.get("previous_volume")) if size is not None]
+    stated = case.get("new")
+    if stated and any(earlier):
+        raise case.refuse("a new nodule has no earlier size; correct `new`, or clear the earlier size")
+    if earlier and not any(earlier):
+        if stated is False:
+            raise case.refuse("the earlier size is 0, yet the nodule is not new; clear the size if it is not known")
+        return True
+    if stated is None and not earlier and case.get("scan_interval") and case.get("growing") is None:
+        return case.need("new", False, True)
+    return bool(stated)
+
+
+def was_seen_before(case: Case) -> bool:
+    """`new = no` or `growing = no` alone does not show it, since tables also say so of a first scan."""
+    signs = ("previous_diameter", "previous_volume", "previous_solid_diameter", "scan_interval", "growing")
+    return not is_new(case) and any(case.get(sign) for sign in (*signs, "volume_doubling_time"))
+
+
+def has_grown(case: Case, by_sizes: bool | None) -> bool:
+    """By the guideline's own measure, which is None without sizes to compare, and by what `growing` says."""
+    if by_sizes is None:
+        if case.get("growing") is None:  # an earlier size is of no use until today's is of the same kind
+            if case.get("previous_diameter"):
+                long_axis(case)
+            if case.get("previous_volume"):
+                case.note("previous_volume_mm3 has no volume_mm3 to be compared with", "unpaired-size")
+        return case.need("growing", False, True)
+    stated = case.get("growing")
+    if stated is None:
+        return by_sizes
+    return case.either("`growing` disagrees with the guideline's own measure of growth", by_sizes, stated)
+
+
+def interval_days(case: Case) -> float:
+    return case.need("scan_interval", *_INTERVALS)
+
+
+def months_since_baseline(case: Case) -> int:
+    return int(rounded(interval_days(case) / DAYS_PER_MONTH))
+
+
+def next_scan(schedule: Sequence[tuple[int, int]], elapsed: int) -> tuple[int, int] | None:
+    """The months from now to the first window that has not opened yet; None once the last has."""
+    return next(((first - elapsed, last - elapsed) for first, last in schedule if first > elapsed), None)
+
+
+def looks_benign(case: Case) -> bool:
+    """Fat or a benign pattern of calcification, in a nodule that is not spiculated."""
+    calcified = case.get("benign_calcification")
+    if calcified is None and (calcified := case.get("calcification")):
+        case.note(
+            "calcification was read as a benign pattern; if it is eccentric or stippled, give benign_calcification=no",
+            "calcification-as-benign",
+        )
+    if calcified is None:
+        calcified = case.presume("benign_calcification", False, True, flag=False)
+    if not (calcified or case.get("fat_in_nodule")):
+        return False
+    if case.get("spiculation") or _has_enlarged(case):
+        return case.either("the nodule has benign calcification or fat, yet is spiculated or growing", True, False)
+    return True
+
+
+def _has_enlarged(case: Case) -> bool:
+    """By the least that any of the guidelines calls growth."""
+    diameter, volume = case.get("diameter") or 0, case.get("volume") or 0
+    is_wider = rounded(diameter - (case.get("previous_diameter") or diameter), 1) > 1.5
+    is_larger = volume >= 1.25 * (case.get("previous_volume") or math.inf)
+    return bool(case.get("growing") or is_wider or is_larger)
+
+
+def is_lymph_node(case: Case) -> bool:
+    """A smooth solid nodule of typical shape, at a fissure or the pleura."""
+    if not case.presume("perifissural", False, True, flag=False):
+        return False
+    if case.get("spiculation"):
+        return case.either("a perifissural nodule is smooth, yet this one is spiculated", True, False)
+    return True
