@@ -59,6 +59,8 @@ def wrap(estimator: Any) -> Step:
         with suppress(AttributeError):  # from one that lacks its inner estimator
             # A selector such as RFE takes on the kind of the estimator inside it.
             classifies = is_classifier(estimator) and not hasattr(_templates(estimator)[-1], "get_support")
+        if getattr(estimator, "estimator", "") is None and not hasattr(estimator, "predict"):
+            classifies = False  # in scikit-learn 1.7, one that lacks its inner estimator raises nothing
     if not classifies and not (isinstance(estimator, BaseEstimator) and hasattr(estimator, "transform")):
         raise InputError(f"{type(estimator).__name__} is no scikit-learn classifier or transformer; {_BY_HAND}")
     return (WrappedClassifier if classifies else WrappedTransformer)(estimator)
