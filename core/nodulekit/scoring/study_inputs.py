@@ -80,6 +80,7 @@ def from_study(path: Path, card: ModelCard, rename: Mapping[str, str], jobs: int
     if card.published:
         tables = _plain_tables(study, root, rename)
         cohort = for_formula(tables, sheet, _with_study_options(card, study)) if tables else None
+        cohort = cohort if cohort and cohort.assays else None
         used, notes = {name for name, _, _ in tables}, list[str]()
     else:
         configs, used, notes = _scorers_modalities(study, root, sheet, card)

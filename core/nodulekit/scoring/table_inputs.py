@@ -21,6 +21,7 @@ from nodulekit.features.saved_table import descriptions, further_columns
 from nodulekit.registry import registry, resolve
 from nodulekit.schema.card import CardModality, ModelCard
 from nodulekit.schema.features import Feature, Features
+from nodulekit.schema.specs import Modality
 from nodulekit.schema.study import ModalityConfig, Study
 from nodulekit.tables import ID_COLUMNS, PATIENT_COLUMNS, Table
 from nodulekit.tables.features import NOT_PREDICTORS
@@ -63,10 +64,14 @@ def column_concept(header: str, modality: CardModality) -> str | None:
     return None
 
 
+def _spec_of(name: str, plugin: str | None) -> Modality:
+    plugin = plugin or name.lower()
+    return registry().modalities[plugin if plugin in registry().modalities else "table"]
+
+
 def measures_of(name: str, plugin: str | None = None) -> tuple[str, ...]:
     """The concepts that a study's modality can give to any scorer, as a CT gives a diameter."""
-    plugin = plugin or name.lower()
-    return registry().modalities[plugin].measures if plugin in registry().modalities else ()
+    return _spec_of(name, plugin).measures
 
 
 def from_tables(tables: Mapping[str, Table], sheet: SampleSheet | None, card: ModelCard) -> Cohort:
@@ -102,18 +107,27 @@ def for_formula(tables: Sequence[tuple[str, str | None, Table]], sheet: SampleSh
     [(name, modality)] = card.modalities.items()
     job = table_job(modality)
     tables = sorted(tables, key=lambda named: name_key(named[0]) != name_key(name))
-    read = _cohort({table.source: (job, table) for _, _, table in tables}, sheet, card)
-    parts, assays = [], {}
-    for (own, plugin, _), assay in zip(tables, read.assays.values(), strict=True):
-        features, measures = assay.features, measures_of(own, plugin)
-        if measures:
-            assays[own] = Assay(features, plugin or own.lower())
+    parts, of_scans = {}, {}
+    for own, plugin, table in tables:
+        features, spec = job.read(table), _spec_of(own, plugin)
         matched = {at for found in match_columns(modality.columns, features.columns) for at in found}
-        kept = [at for at in sorted(matched) if features.columns[at].concept not in measures]
-        parts += [features.select(kept)] if kept else []
-    if parts:
-        assays[name] = Assay(merge_features(parts, twice="flag"), job.spec.name, job.spec.version)
-    return replace(read, assays=assays)
+        if matched:
+            level = "patient" if features.by_patient else spec.level
+            parts[table.source] = Assay(features.select(sorted(matched)), spec.name, level=level), table.source
+            of_scans |= {table.source: own} if spec.measures else {}
+    problems = Problems()
+    cohort = join_assays(parts, sheet, Study(), problems)
+    problems.raise_any()
+    assays = {own: cohort.assays[source] for source, own in of_scans.items()}
+    stated = [_without_measures(assay) for assay in cohort.assays.values()]
+    if stated := [features for features in stated if features.columns]:
+        assays[name] = Assay(merge_features(stated, twice="flag"), job.spec.name, job.spec.version)
+    return replace(cohort, assays=assays)
+
+
+def _without_measures(assay: Assay) -> Features:
+    measures, columns = measures_of(assay.plugin), assay.features.columns
+    return assay.features.select([at for at, column in enumerate(columns) if column.concept not in measures])
 
 
 def from_one_table(

@@ -64,14 +64,13 @@ def with_columns(features: Features, columns: Mapping[str, Column]) -> Features:
         if column := columns.get(name):
             described[name], values[:, at] = column.feature, column.values
             censoring[:, at] = 0 if column.censoring is None else column.censoring
-            faults = [(row, why, True) for row, why in column.faults.items()]
-            faults += [(row, why, False) for row, why in column.doubts.items()]
-            faults += [
-                (row, f"{column.feature.name} is beyond a limit that is not stated", False)
-                for row in np.flatnonzero((censoring[:, at] != 0) & np.isnan(column.values)).tolist()
-            ]
+            unknown = np.flatnonzero((censoring[:, at] != 0) & np.isnan(column.values)).tolist()
+            beyond = dict.fromkeys(unknown, f"{column.feature.name} is beyond a limit that is not stated")
+            kinds = {"unreadable-cell": column.faults, "doubtful-cell": column.doubts, "unstated-limit": beyond}
             findings += [
-                Finding(features.sample_ids[row], why, column.feature.name, refuses) for row, why, refuses in faults
+                Finding(features.sample_ids[row], why, column.feature.name, code == "unreadable-cell", code)
+                for code, rows in kinds.items()
+                for row, why in rows.items()
             ]
     return replace(
         features,

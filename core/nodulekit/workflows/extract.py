@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from nodulekit.cohort.assemble import assay_of
 from nodulekit.cohort.extraction import Job, jobs_for, run_jobs
 from nodulekit.errors import InputError, listed
@@ -60,7 +62,7 @@ def _jobs_for_scorer(
 
     card = (scorer if isinstance(scorer, Scorer) else Scorer(scorer)).card
     if trained := _modality_in(card, modality):
-        config = pinned(ModalityConfig(source=tuple(map(str, paths)), options=dict(options)), trained)
+        config = pinned(ModalityConfig(source=tuple(map(str, paths)), options=to_jsonable_python(options)), trained)
         if overruled := [
             key for key, value in options.items() if str(config.options.get(key)).lower() != str(value).lower()
         ]:

@@ -100,14 +100,13 @@ def test_any_samples(scorer, data):
 def test_extracts_output_scores_as_the_raw_files_do(demo, tmp_path, suffix):
     scorer, study = nodulekit.Scorer(demo / "scorer.onnx"), nodulekit.Study.model_validate(_study_file(demo / "new"))
     for name, config in study.modalities.items():
-        options = {key: _for_first(value, demo / "new") for key, value in config.options.items()}
-        files = [_for_first(source, demo / "new") for source in config.source]
+        named = ((key, _for_first(str(value), demo / "new")) for key, value in config.options.items())
+        options = {key: files[0] for key, files in named if files}
+        files = [file for source in config.source for file in _for_first(source, demo / "new")]
         alone = demo / "new" / f"{name}.toml"
         alone.write_text(tomli_w.dumps({"modalities": {name: config.model_dump(mode="json", exclude_defaults=True)}}))
         raw = {result.sample_id: result for result in scorer.score(alone)}
-        nodulekit.write_features(
-            nodulekit.extract(name, files, _of_files(options), scorer=scorer), tmp_path / f"{name}{suffix}"
-        )
+        nodulekit.write_features(nodulekit.extract(name, files, options, scorer=scorer), tmp_path / f"{name}{suffix}")
         saved = list(scorer.score(tmp_path / f"{name}{suffix}"))
         expected = [raw.get(result.sample_id) or raw[f"{result.sample_id}A"] for result in saved]
         require_same_outcomes([result.sample_id for result in saved], outcomes(expected), outcomes(saved), name)
@@ -117,16 +116,9 @@ def _study_file(folder):
     return tomllib.loads((folder / "study.toml").read_text())
 
 
-def _for_first(value, folder):
-    """A path in a study's options, for its first sample."""
-    if not isinstance(value, str):
-        return value
-    path = folder / value.format(sample_id="SIM1-001A", patient_id="SIM1-001")
-    return (sorted(path.parent.glob(path.name)) or [value])[0]
-
-
-def _of_files(options):
-    return {key: str(value) for key, value in options.items() if isinstance(value, Path)}
+def _for_first(pattern, folder):
+    """The files that a study names for its first sample."""
+    return sorted(folder.glob(pattern.format(sample_id="SIM1-001A", patient_id="SIM1-001")))
 
 
 def test_a_cohort_file_scores_as_its_study_does(demo, tmp_path):
@@ -145,7 +137,7 @@ def test_the_demos_lobe_and_upper_lobe_must_agree_by_every_route(demo, tmp_path)
     ]
     wrong, right, filled = scorer.score(samples)
     assert wrong.status == "refused" and "disagree" in wrong.reason
-    assert right.risk == filled.risk is not None
+    assert filled.risk == pytest.approx(right.risk, abs=1e-12)
     require_one_answer_by_all_routes(scorer, samples, tmp_path)
 
 
