@@ -112,7 +112,7 @@ class Job(NamedTuple):
 
     def cache_key(self) -> str:
         options = self.options()
-        settings = [__version__, self.spec.name, self.spec.version, options.model_dump_json()]
+        settings = [__version__, self.spec.name, self.spec.version, options.model_dump_json(), repr(self.wanted)]
         return cache.cache_key(settings, [*self.files, *(p for paths in options.paths().values() for p in paths)])
 
 

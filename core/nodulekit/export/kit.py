@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from nodulekit.errors import InputError
 from nodulekit.export.readable_card import readable_card
 from nodulekit.export.vectors import Case, kit_cases, vectors_of
 from nodulekit.files import read_text
+from nodulekit.outputs import unchanged_files
 from nodulekit.outputs.writing import is_forced, output_folder
 from nodulekit.schema.card import CardFeature, ModelCard
 from nodulekit.scoring.contract import result_type, sample_type
@@ -61,11 +61,9 @@ def export_kit(scorer: Scorer | Path | str, folder: Path | str) -> list[Path]:
 def _earlier_kit(folder: Path) -> list[Path]:
     """The files that an earlier kit's checksums vouch for, and that list itself."""
     sums = folder / CHECKSUMS
-    listed = re.findall(r"(?m)^([0-9a-f]{64})  ([\w.-]+)$", read_text(sums)) if sums.is_file() else []
-    if not {"scorer.onnx", "model-card.md"} <= {name for _, name in listed}:
-        return []
-    files = {folder / name: digest for digest, name in listed}
-    return [sums, *(file for file in files if file.is_file() and _checksum(file.read_bytes()) == files[file])]
+    text = read_text(sums) if sums.is_file() else ""
+    is_a_kits = "  scorer.onnx\n" in text and "  model-card.md\n" in text
+    return [sums, *unchanged_files(folder, text)] if is_a_kits else []
 
 
 def _keep_other_scorer(other: Path, scorer: Scorer) -> None:

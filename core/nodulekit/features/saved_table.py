@@ -1,11 +1,9 @@
 """`Features` as one table, and back: the findings, the conditions and the extraction are further columns."""
 
-import gzip
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,7 +19,7 @@ from nodulekit.schema.extraction import Extraction
 from nodulekit.schema.features import Feature, Features, Records
 from nodulekit.schema.findings import Finding, Severity, reason_of, status_of
 from nodulekit.schema.wanted import wanted_columns
-from nodulekit.tables import HEADER_SEARCH_ROWS, ID_COLUMNS, Table, is_table, read_table
+from nodulekit.tables import ID_COLUMNS, Table, is_table, read_opening, read_table
 from nodulekit.tables.names import name_key
 from nodulekit.tables.units import split_unit
 
@@ -29,7 +27,7 @@ _FURTHER_COLUMNS = ("status", "reason", "findings", "extraction")
 _PREFIX = "nodulekit_"
 """Goes before those names where a feature has one of them."""
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz")
-_LARGEST_WORKBOOK = 4 << 20
+_OPENING_BYTES, _LARGEST_WORKBOOK = 1 << 12, 4 << 20
 _FINDINGS = TypeAdapter(list[tuple[str, Severity, str | None, str]])
 
 Measure = tuple[str | None, Literal["linear", "log2"]]
@@ -138,11 +136,10 @@ def is_saved_table(path: Path) -> bool:
     """Whether a file is such a table, without reading all of a vendor's long export."""
     if not (is_table(path) and path.is_file()):
         return False
-    with suppress(InputError, OSError, EOFError):
+    with suppress(InputError):
         if path.suffix.lower() in _TEXT_SUFFIXES:
-            with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
-                opening = b"".join(islice(stream, HEADER_SEARCH_ROWS)).replace(b"\0", b"").lower()
-            is_candidate = b"status" in opening and b"reason" in opening
+            opening = read_opening(path, _OPENING_BYTES).lower()
+            is_candidate = "status" in opening and "reason" in opening
         else:
             is_candidate = path.stat().st_size < _LARGEST_WORKBOOK
         return is_candidate and bool(further_columns(read_table(path)))

@@ -22,7 +22,6 @@ class Kind(Enum):
     CARD = auto()
     METRICS = auto()
     REPORT = auto()
-    PICTURE = auto()
 
 
 _SCORE_COLUMNS = (
@@ -43,7 +42,6 @@ _OPENINGS = (
     (Kind.CARD, rb'\{\s*"format_version": \d+,\s*"name": .*"intended_use": '),
     (Kind.METRICS, rb'\{\s*"samples": \d+,\s*"patients": \d+,\s*"malignant": \d+,\s*"auc": '),
     (Kind.REPORT, rb"\s*<!doctype html>.{0,500}img-src data:; .{0,50}<title>[^<]*lung.nodule"),
-    (Kind.PICTURE, rb"\x89PNG.{0,200}Software\0nodulekit"),
 )
 _FEATURES_HEADER = re.compile(rb"(sample|patient)_id,(.*,)?(\w*)status,\3reason,\3findings(,\3extraction)?\n")
 

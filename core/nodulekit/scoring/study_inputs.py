@@ -1,5 +1,6 @@
 """Reads a study's files as the scorer's modalities, with the plugins and settings that its card names."""
 
+import re
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -27,9 +28,10 @@ from nodulekit.scoring.table_inputs import (
     share_columns,
     table_job,
 )
-from nodulekit.tables import Table, is_table, read_ids, read_table
+from nodulekit.tables import Table, is_table, read_ids, read_opening, read_table
 
 _LARGEST_HEADER = 1 << 16
+_LONG_EXPORT = 1 << 22
 
 
 def from_file(path: Path, card: ModelCard, rename: Mapping[str, str], jobs: int | None, labelled: bool) -> Cohort:
@@ -54,10 +56,17 @@ def _is_vendor_table(path: Path, card: ModelCard, name: str) -> bool:
     """Whether one modality's extractor should get this table, and not just its share of the columns."""
     if not table_job(card.modalities[name]).spec.extracts_tables or is_saved_table(path):
         return False
+    if len(card.modalities) == 1 and path.stat().st_size > _LONG_EXPORT and not _has_prefixed_columns(path, name):
+        return True  # without reading it twice
     try:
-        return len(card.modalities) == 1 or not set(share_columns(read_table(path), stem(path), card)) - {name}
+        shares = share_columns(read_table(path), stem(path), card)
+        return shares.keys() <= {name} and all(header == column for header, column in shares.get(name, {}).items())
     except InputError:
         return True
+
+
+def _has_prefixed_columns(path: Path, modality: str) -> bool:
+    return bool(re.search(rf"(?i)\b{re.escape(modality)}[.:]\w", read_opening(path, _LARGEST_HEADER)))
 
 
 def _extracted(

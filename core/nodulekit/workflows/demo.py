@@ -1,6 +1,5 @@
 """A simulated study, to see the whole job run. Nothing measured on it says anything about accuracy."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,9 +10,9 @@ import numpy as np
 import tomli_w
 
 from nodulekit.cohort.assemble import assemble
-from nodulekit.cohort.fingerprints import fingerprint
 from nodulekit.errors import InputError, listed
 from nodulekit.files import clear_partial_folders, read_text
+from nodulekit.outputs import checksums, unchanged_files
 from nodulekit.outputs.writing import is_forced, output_folder
 from nodulekit.parallel import ALL_CORES, run_tasks
 from nodulekit.registry import registry, resolve
@@ -86,9 +85,7 @@ def simulate_study(
         (scratch / "study.toml").write_text(study, encoding="utf-8")
         with (scratch / "samples.csv").open("wb") as stream:
             write_csv(sheet | {"label": label}, stream)
-        files = sorted(path for path in scratch.rglob("*") if path.is_file())
-        listing = "".join(f"{fingerprint([file])}  {file.relative_to(scratch).as_posix()}\n" for file in files)
-        (scratch / _MARK).write_text(f"{_NOTICE}{listing}", encoding="utf-8")
+        (scratch / _MARK).write_text(_NOTICE + checksums(scratch), encoding="utf-8")
     return folder
 
 
@@ -111,8 +108,7 @@ def _earlier_simulation(folder: Path) -> list[Path]:
     mark = folder / _MARK
     if not mark.is_file() or not (text := read_text(mark)).startswith(_NOTICE):
         return []
-    digests = {folder / name: digest for digest, name in re.findall(r"(?m)^(\w{64})  ((?!.*\.\.)\w.*)$", text)}
-    return [mark, *(file for file in digests if file.is_file() and fingerprint([file]) == digests[file])]
+    return [mark, *unchanged_files(folder, text)]
 
 
 def _built_in_simulators() -> list[str]:

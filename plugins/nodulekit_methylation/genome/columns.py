@@ -129,6 +129,8 @@ def _first_row(text: str, path: Path) -> tuple[list[str], re.Match[str], str]:
             if len(above) > HEADER_SEARCH_ROWS:
                 break
         above.append(line[1])
+    if "\0" in text[:4096] or text.startswith("%PDF"):
+        read_grid(path)  # which names a PDF, an R file and the like for what they are
     raise InputError(f"{path}: has no rows that start with a contig and a position; export it again")
 
 

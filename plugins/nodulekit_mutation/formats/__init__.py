@@ -30,7 +30,11 @@ def holds_variants(table: Table) -> bool:
 def read_any_table(path: Path) -> Table:
     """A table of variants or of features."""
     try:
-        return read_table(path, HEADERS)
+        table = read_table(path, HEADERS)
+        # Programs that write MAFs drop the empty cells at the end of a row. A short last row alone is a cut one.
+        if maf.is_maf(table) and any(line != table.lines[-1] for line in table.faults):
+            return read_table(path, HEADERS, pad_rows=True)
+        return table
     except InputError:
         table = read_with_twins(path, HEADERS) if path.suffix.lower() != ".parquet" else None
         if table is None or not holds_variants(table):

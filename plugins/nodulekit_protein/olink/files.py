@@ -43,6 +43,7 @@ def open_table(path: Path) -> Table:
         source = f"{path} ({name})"
         return _read_typed(content, source) or parse_table(decode(content), source)
     if not is_table(path):
+        read_grid(path)  # which names a PDF, an R file and the like for what they are
         raise InputError(
             f"{path}: is not a protein file; give a table, or an export of Olink, SomaScan, DIA-NN, MaxQuant, "
             "Luminex or MSD"

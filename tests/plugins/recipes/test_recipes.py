@@ -11,7 +11,7 @@ from nodulekit import InputError, Study
 from nodulekit.cohort.recipes import apply_recipe, departures
 from nodulekit.cohort.study_file import load_study
 from nodulekit.registry import registry
-from nodulekit.training import needs
+from nodulekit.training import requirements
 from tests.plugins.recipes.helpers import RECIPES, parity_gap, shuffled, steps_of, validated_auc, with_settings
 from tests.studies import simulated_frames, write_study
 
@@ -112,7 +112,7 @@ def test_an_empty_covariate_is_a_missing_one(tables):
 
 
 def test_a_missing_extra_is_named_before_any_raw_file_is_opened(tables, monkeypatch):
-    monkeypatch.setattr(needs, "find_spec", lambda module: None)
+    monkeypatch.setattr(requirements, "find_spec", lambda module: None)
     with pytest.raises(InputError, match=r"^the step 'malignancy_score' needs 'torch'.*nodulekit\[transformer\]'`$"):
         nodulekit.train(tables, recipe="haplotype-stack")
 
