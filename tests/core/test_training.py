@@ -47,7 +47,7 @@ def test_rule_out_takes_59_patients_however_many_nodules_they_have():
     assert patients_needed(0.98) == 49
     assert patients_needed(0.98, 0.95) == 59  # 0.95 ** 59 is the first power under 5%
     assert rule_out(58) is None
-    assert 0.019 < rule_out(59) < 0.02
+    assert 0.019 <= rule_out(59) < 0.02
 
 
 def test_crossed_thresholds_drop_rule_out_to_rule_in():

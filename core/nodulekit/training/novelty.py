@@ -73,7 +73,9 @@ def _usual_ranges(values: Floats, patient: Ints) -> Ranges:
     ordered = np.sort(np.vstack([values[np.unique(patient, return_index=True)[1]], no_one]), axis=0)
     low, high = inner_range(ordered, _TAIL)
     median = ordered[last_ranks(ordered) // 2, np.arange(len(low))]
-    skewed = (low >= 0) & (high - median > 2 * (median - low))
+    # A log scale would stretch the step from 0 to 1 of a small count, and then let nearly any value pass.
+    is_small_count = (low == 0) & (high < 10 * np.where(values > 0, values, np.inf).min(axis=0, initial=np.inf))
+    skewed = (low >= 0) & (high - median > 2 * (median - low)) & ~is_small_count
     width = np.where(high > low, high - low, np.abs(high))
     low = rounded(low, np.where(low > 0, np.minimum(width, low), width), np.floor)
     high = rounded(high, width, np.ceil)

@@ -1,4 +1,5 @@
 import hashlib
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ def test_advice_stays_calibrated_at_the_new_prevalence():
 
 
 def test_the_card_records_its_parents_and_claims_none_of_their_validation():
-    first = nodulekit.train(simulated_frames(120), config=quick(), jobs=1).scorer
+    first = nodulekit.train(simulated_frames(160), config=quick(), jobs=1).scorer
     second = adapt(first, clinic(20, 60, 1)).scorer
     third = adapt(second, prevalence=0.5).scorer
     assert second.card.validation is None
@@ -61,14 +62,14 @@ def test_the_card_records_its_parents_and_claims_none_of_their_validation():
 
 
 def test_few_events_refit_the_intercept_and_keep_the_rule_out(parent):
-    local, new = clinic(20, 180, 1), simulated_frames(200, 2)
+    local, new = clinic(12, 18, 1), simulated_frames(200, 2)
     adapted = adapt(parent, local)
     scores = adapted.scorer.score(local)
     assert {s.recalibrated for s in adapted.scorer.card.thresholds} == {"intercept"}
-    assert [scores.risk.mean(), scores.risks["scan"].mean()] == pytest.approx([0.1, 0.1])
+    assert [scores.risk.mean(), scores.risks["scan"].mean()] == pytest.approx([0.4, 0.4])
     assert np.ptp(logit(scores.risk) - logit(parent.score(local).risk)) < 1e-9
     assert ((adapted.scorer.score(new).band == "low") == (parent.score(new).band == "low")).all()
-    assert any("low band holds the same patients" in text and "takes 49" in text for text in adapted.changes)
+    assert any("low band holds the same patients" in text and "takes 59" in text for text in adapted.changes)
 
 
 def test_many_events_refit_the_slope_and_the_thresholds(parent):
@@ -103,14 +104,44 @@ def test_a_case_control_cohort_takes_a_stated_prevalence(parent):
     assert adapted.score(clinic(100, 1900, 2)).risk.mean() == pytest.approx(0.05, abs=0.01)
 
 
-def test_drift_is_reported_and_then_measured_from_the_local_cohort(parent):
-    local, later = clinic(40, 40, 1), clinic(20, 20, 2)
-    for frames in (local, later):
-        frames["lab"]["ratio"] += 3
-    adapted = adapt(parent, local)
+def with_shifted_ratio(frames):
+    return frames | {"lab": frames["lab"].assign(ratio=frames["lab"].ratio + 1.5)}
+
+
+def test_drift_that_few_cancers_cannot_answer_takes_the_low_band_and_stays_in_sight(parent):
+    adapted = adapt(parent, with_shifted_ratio(clinic(30, 30, 1)))
+    card = adapted.scorer.card
     assert any("'ratio'" in text and "drifted" in text for text in adapted.warnings)
-    assert adapted.scorer.score(later).drift == []
-    assert "adapted to" in adapted.scorer.score(clinic(20, 20, 2)).drift[0].message
+    assert [s.modalities for s in card.thresholds if s.rule_out is not None] == [("scan",)]
+    assert all(s.staged_rule_out is None for s in card.thresholds if "lab" in s.modalities)
+    assert "drifted in 'lab'" in card.audit[-1]
+    [drift] = adapted.scorer.score(with_shifted_ratio(clinic(30, 30, 2))).drift
+    assert "the training data" in drift.message
+
+
+def test_a_band_that_the_local_cohort_proves_measures_drift_from_that_cohort(parent):
+    adapted = adapt(parent, with_shifted_ratio(clinic(70, 70, 1))).scorer
+    assert all(s.rule_out is not None for s in adapted.card.thresholds)
+    assert adapted.score(with_shifted_ratio(clinic(20, 20, 2))).drift == []
+    assert "adapted to" in adapted.score(clinic(30, 30, 2)).drift[0].message
+
+
+def with_kernel(frames, kernel):
+    cohort = nodulekit.assemble(frames, config=quick())
+    scan = cohort.assays["scan"]
+    features = scan.features.with_condition(nodulekit.Feature(name="kernel"), [kernel] * len(cohort.sheet))
+    return replace(cohort, assays={**cohort.assays, "scan": replace(scan, features=features)})
+
+
+def test_the_local_protocols_join_the_conditions_and_are_no_drift():
+    parent = nodulekit.train(with_kernel(simulated_frames(400), "soft"), validate=False).scorer
+    adapted = adapt(parent, with_kernel(clinic(30, 30, 1), "sharp"))
+    assert adapted.warnings == ()
+    assert adapted.scorer.verify() == []
+    new = simulated_frames(100, 2)
+    assert set(parent.score(with_kernel(new, "sharp")).status) == {"flagged"}
+    for kernel, has_low in (("soft", True), ("sharp", True), ("bone", False)):
+        assert ("low" in adapted.scorer.score(with_kernel(new, kernel)).band) == has_low
 
 
 def test_a_published_formula_keeps_its_guideline_until_the_cohort_can_set_a_band():
@@ -151,7 +182,7 @@ def test_a_published_cut_off_calls_the_same_patients():
 def test_the_studys_targets_and_splits_count(parent, tmp_path):
     frames = clinic(60, 60, 1)
     frames["samples"]["split"] = np.where(np.arange(120) < 80, "train", "test")
-    toml = "[thresholds]\nrule_out_sensitivity = 0.9\nrule_in_specificity = false\n"
+    toml = "[thresholds]\nrule_out_sensitivity = 0.9\nconfidence = false\nrule_in_specificity = false\n"
     adapted = adapt(parent, write_study(tmp_path, frames, toml))
     card = adapted.scorer.card
     assert (card.population.samples, card.targets.rule_out_sensitivity, card.targets.rule_in_specificity) == (
