@@ -74,7 +74,7 @@ def evaluate(
         scorer, study, out, compare=compare or (), rename=renames, assume=assumptions, jobs=jobs
     )
     tell(evaluated.metrics.warnings, "warning: ")
-    tell([*evaluated.subject.headlines(), f"Open {out / 'report.html'}. For research use only."])
+    tell([*evaluated.report_data.headlines(), f"Open {out / 'report.html'}. For research use only."])
     if refused := int((evaluated.scores.status == "refused").sum()):
         tell([f"{refused} row(s) were refused; {out / 'scores.csv'} says why."])
         raise typer.Exit(FINDINGS)
@@ -84,6 +84,6 @@ def summarise(trained: "nodulekit.Trained", out: Path) -> None:
     tell(trained.metrics.warnings, "warning: ")
     for name, recipe in trained.recipes.items():
         tell([text for text in recipe.metrics.warnings if text not in trained.metrics.warnings], f"warning: {name}: ")
-        tell(recipe.subject.headlines(), f"{name}: ")
-    tell(trained.subject.headlines())
+        tell(recipe.report_data.headlines(), f"{name}: ")
+    tell(trained.report_data.headlines())
     tell([f"Wrote {out / 'scorer.onnx'}. Open {out / 'report.html'}. For research use only."])

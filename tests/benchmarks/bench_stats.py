@@ -27,7 +27,7 @@ for (i in 1:3) {
 cat(seconds, ci[1], ci[3])
 """
 REPORTING = {
-    "nodulekit.workflows.train": ("audit", "measure", "odds_ratios", "leave_sites_out", "Subject.of"),
+    "nodulekit.workflows.train": ("audit", "measure", "odds_ratios", "leave_sites_out", "ReportData.of"),
     "nodulekit.workflows.trained": ("write_report",),
 }
 

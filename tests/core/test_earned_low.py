@@ -84,7 +84,11 @@ def test_too_few_cancers_give_no_band_and_say_so_everywhere():
     label = np.arange(110) % 2
     frames = blood_study(label, label)
     trained = trained_on(frames)
-    texts = " ".join(trained.metrics.warnings), readable_card(trained.scorer.card), page_of(trained.scorer.score(frames))
+    texts = (
+        " ".join(trained.metrics.warnings),
+        readable_card(trained.scorer.card),
+        page_of(trained.scorer.score(frames)),
+    )
     assert all("takes 59 patients" in text for text in texts)
     assert trained_on(frames, thresholds=Thresholds(confidence=False)).scorer.card.has_low_band
 

@@ -42,7 +42,9 @@ def test_no_number_in_the_default_graph_is_a_reading(trained):
 
 def test_staff_are_no_predictors_even_where_they_tell_the_label():
     frames = simulated_frames(120)
-    frames["scan"]["Thoracic surgeon"] = np.where(frames["samples"].label | (np.arange(120) < 3), "Okonkwo", "Lindqvist")
+    frames["scan"]["Thoracic surgeon"] = np.where(
+        frames["samples"].label | (np.arange(120) < 3), "Okonkwo", "Lindqvist"
+    )
     trained = nodulekit.train(frames, config=quick(), validate=False)
     assert b"Okonkwo" not in trained.scorer.content
     assert b"Lindqvist" not in trained.scorer.content

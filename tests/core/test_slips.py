@@ -54,7 +54,9 @@ def test_no_slip_puts_more_than_three_percent_of_cancers_in_the_low_band(held_ou
                 is_usual = (altered >= lowest) & (altered <= highest)
                 inside[modality, slip] += list(is_usual[(altered != values) & ~np.isnan(values)])
     over = {slip: np.mean(bands) for slip, bands in low.items() if np.mean(bands) > 0.03}
-    print(name, len(low), "slips; the worst:", max((np.mean(bands), slip) for slip, bands in low.items()), "over:", over)
+    print(
+        name, len(low), "slips; the worst:", max((np.mean(bands), slip) for slip, bands in low.items()), "over:", over
+    )
     assert not {slip: share for slip, share in over.items() if not all(inside[slip])}
 
 

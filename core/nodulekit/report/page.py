@@ -10,24 +10,22 @@ import jinja2
 from threadpoolctl import threadpool_limits
 
 from nodulekit.report.cells import show
+from nodulekit.report.data import ReportData
 from nodulekit.report.document import Block, Figure, Points, Section, Table
 from nodulekit.report.earlier import FIGURES, TABLES
 from nodulekit.report.sections.cohort import cohort_section
 from nodulekit.report.sections.methods import methods_section
 from nodulekit.report.sections.reporting import checklist_section
 from nodulekit.report.sections.summary import audit_section, summary_section
-from nodulekit.report.subject import Subject
 from nodulekit.schema.base import RESEARCH_USE
 from nodulekit.tables import write_csv
 
 
-def write_report(subject: Subject, folder: Path) -> None:
+def write_report(data: ReportData, folder: Path) -> None:
     with threadpool_limits(1):
-        sections = [
-            replace(section, blocks=list(filter(_has_content, section.blocks))) for section in _sections(subject)
-        ]
+        sections = [replace(section, blocks=list(filter(_has_content, section.blocks))) for section in _sections(data)]
     sections = [section for section in sections if section.blocks]
-    sections.append(checklist_section(subject, {section.name: section.title for section in sections}))
+    sections.append(checklist_section(data, {section.name: section.title for section in sections}))
     for name in (FIGURES, TABLES):
         (folder / name).mkdir()
     for block in (block for section in sections for block in section.blocks):
@@ -36,24 +34,24 @@ def write_report(subject: Subject, folder: Path) -> None:
         elif isinstance(block, Table):
             with (folder / TABLES / f"{block.name}.csv").open("wb") as stream:
                 write_csv(block.columns(), stream)
-    (folder / "metrics.json").write_text(subject.metrics.model_dump_json(indent=1), encoding="utf-8")
-    (folder / "report.html").write_text(_render(subject, sections), encoding="utf-8")
+    (folder / "metrics.json").write_text(data.metrics.model_dump_json(indent=1), encoding="utf-8")
+    (folder / "report.html").write_text(_render(data, sections), encoding="utf-8")
 
 
 def _has_content(block: Block) -> bool:
     return bool(block.rows if isinstance(block, Table) else block.items if isinstance(block, Points) else block)
 
 
-def _sections(subject: Subject) -> Iterator[Section]:
-    yield from (summary_section(subject), cohort_section(subject), audit_section(subject))
-    if subject.sets:  # with nothing to draw, the drawing libraries are not worth their import
+def _sections(data: ReportData) -> Iterator[Section]:
+    yield from (summary_section(data), cohort_section(data), audit_section(data))
+    if data.sets:  # with nothing to draw, the drawing libraries are not worth their import
         from nodulekit.report.sections.results import result_sections
 
-        yield from result_sections(subject)
-    yield methods_section(subject)
+        yield from result_sections(data)
+    yield methods_section(data)
 
 
-def _render(subject: Subject, sections: list[Section]) -> str:
+def _render(data: ReportData, sections: list[Section]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("nodulekit.report", "templates"),
         autoescape=True,
@@ -68,5 +66,5 @@ def _render(subject: Subject, sections: list[Section]) -> str:
         "split_interval": lambda text: re.split(r" (?=\([^()]*\)$)", text),
     }
     return environment.get_template("report.html").render(
-        subject=subject, sections=sections, research_use=RESEARCH_USE, tables=TABLES
+        data=data, sections=sections, research_use=RESEARCH_USE, tables=TABLES
     )

@@ -20,10 +20,10 @@ from nodulekit.evaluation.scored import Evaluation, evaluate_batch
 from nodulekit.outputs.kinds import Kind
 from nodulekit.outputs.writing import is_forced, output_folder, protecting, require_replaceable
 from nodulekit.report.audit import adaptation_checks, audit, drift_checks, overlap_check
+from nodulekit.report.data import NEW_DATA, SIMULATED, ReportData
 from nodulekit.report.earlier import earlier_report_files
 from nodulekit.report.metrics import Metrics
 from nodulekit.report.page import write_report
-from nodulekit.report.subject import NEW_DATA, SIMULATED, Subject
 from nodulekit.scoring.scorer import Scorer
 from nodulekit.scoring.scores import Scores
 from nodulekit.tables import write_csv
@@ -32,7 +32,7 @@ from nodulekit.tables import write_csv
 @dataclass(frozen=True)
 class Evaluated:
     evaluation: Evaluation
-    subject: Subject
+    report_data: ReportData
     """All that the report is made from."""
 
     @property
@@ -41,14 +41,14 @@ class Evaluated:
 
     @property
     def metrics(self) -> Metrics:
-        return self.subject.metrics
+        return self.report_data.metrics
 
     def save(self, folder: Path | str) -> None:
         """Write `scores.csv`, `metrics.json` and the report."""
         with output_folder(_checked(Path(folder)), earlier_report_files(Path(folder))) as scratch:
             with (scratch / "scores.csv").open("wb") as stream:
                 write_csv(self.evaluation.columns(), stream)
-            write_report(self.subject, scratch)
+            write_report(self.report_data, scratch)
 
 
 def _checked(folder: Path) -> Path:
@@ -103,8 +103,8 @@ def evaluate(
     notes = [SIMULATED] if simulated else []
     notes += [*low_band_remarks(frozen.card), *cohort.notes, *cohort.failures, *reading.notes]
     with threadpool_limits(1):
-        subject = Subject.of(frozen.card, cohort, cohort, {NEW_DATA: evaluation}, comparators, checks, notes)
-    evaluated = Evaluated(evaluation, subject)
+        report_data = ReportData.of(frozen.card, cohort, cohort, {NEW_DATA: evaluation}, comparators, checks, notes)
+    evaluated = Evaluated(evaluation, report_data)
     if out is not None:
         with protecting(read_from):
             evaluated.save(out)

@@ -27,8 +27,8 @@ from nodulekit.evaluation.validation import (
 from nodulekit.outputs import protecting
 from nodulekit.parallel import ALL_CORES
 from nodulekit.report.audit import audit, drift_checks
+from nodulekit.report.data import CROSS_VALIDATION, TEST_SET, ReportData
 from nodulekit.report.metrics import measure
-from nodulekit.report.subject import CROSS_VALIDATION, TEST_SET, Subject
 from nodulekit.schema.study import Study
 from nodulekit.scoring.batch import Batch
 from nodulekit.training.exporting import export
@@ -167,8 +167,10 @@ def _train_one(
         }
         warnings = [*fit_warnings(cohort, training, fitted, scorer.card), *notes]
         odds = odds_ratios(fitted, training) if validate else {}
-        subject = Subject.of(scorer.card, cohort, training, sets, comparators, checks, warnings, at_new_sites, odds)
-    return Trained(scorer, validation, test_sets, fitted, training, subject, recipes)
+        report_data = ReportData.of(
+            scorer.card, cohort, training, sets, comparators, checks, warnings, at_new_sites, odds
+        )
+    return Trained(scorer, validation, test_sets, fitted, training, report_data, recipes)
 
 
 def _test_sets(cohort: Cohort) -> dict[str, Cohort]:

@@ -11,10 +11,10 @@ from nodulekit.evaluation.overlap import TRAINING_ROWS, training_rows_table
 from nodulekit.evaluation.scored import Comparator, Evaluation
 from nodulekit.outputs.kinds import Kind, kind_of
 from nodulekit.outputs.writing import output_folder, require_replaceable
+from nodulekit.report.data import ReportData
 from nodulekit.report.earlier import earlier_report_files
 from nodulekit.report.metrics import Metrics
 from nodulekit.report.page import write_report
-from nodulekit.report.subject import Subject
 from nodulekit.scoring.batch import Batch
 from nodulekit.scoring.scorer import Scorer
 from nodulekit.tables import write_csv
@@ -51,18 +51,18 @@ class Trained:
     """The Python estimators behind the scorer."""
     cohort: Cohort
     """The rows that were fitted on, in order of id."""
-    subject: Subject
+    report_data: ReportData
     """All that the report is made from."""
     recipes: Mapping[str, "Trained"]
     """The recipes that were validated beside this fit, on its folds."""
 
     @property
     def metrics(self) -> Metrics:
-        return self.subject.metrics
+        return self.report_data.metrics
 
     def as_comparator(self) -> Comparator:
         """Its held-out risks."""
-        scores = [evaluation.scores for evaluation in self.subject.sets.values()]
+        scores = [evaluation.scores for evaluation in self.report_data.sets.values()]
         return Comparator({key: risk for s in scores for key, risk in zip(s.sample_ids, s.risk, strict=True)}, True)
 
     def save(self, folder: Path | str) -> None:
@@ -81,7 +81,7 @@ class Trained:
                 if table:
                     with (scratch / name).open("wb") as stream:
                         write_csv(table, stream)
-            write_report(self.subject, scratch)
+            write_report(self.report_data, scratch)
 
     def _tables(self) -> dict[str, dict[str, Any]]:
         tests = [test.columns() | {"split": [name] * len(test.scores)} for name, test in self.test_sets.items()]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from nodulekit.advice.band_rules import low_band_remarks, whom
 from nodulekit.cohort.checks import training_rows
 from nodulekit.cohort.cohort import Cohort
-from nodulekit.report.subject import SIMULATED
+from nodulekit.report.data import SIMULATED
 from nodulekit.schema.card import ModelCard
 from nodulekit.schema.study import MOST_MISSED, Thresholds
 from nodulekit.training.fitting import Fitted

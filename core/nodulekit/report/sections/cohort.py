@@ -9,8 +9,8 @@ from nodulekit.cohort.cohort import Cohort
 from nodulekit.evaluation.groups import Grouping, nodule_groupings, sheet_groupings
 from nodulekit.evaluation.variables import Column, columns
 from nodulekit.report.cells import without_folders
+from nodulekit.report.data import CROSS_VALIDATION, TEST_SET, ReportData
 from nodulekit.report.document import Block, Figure, Row, Section, Table
-from nodulekit.report.subject import CROSS_VALIDATION, TEST_SET, Subject
 from nodulekit.schema.features import Bools
 
 _MOST_VARIABLES = 25
@@ -18,10 +18,10 @@ _MOST_LEVELS = 15
 _ALWAYS_DESCRIBED = "age", "sex", "smoking", "diameter", "nodule_type", "spiculation"
 
 
-def cohort_section(subject: Subject) -> Section:
-    blocks: list[Block] = [_characteristics(subject)]
-    stages = _stages(subject)
-    if subject.sets:
+def cohort_section(data: ReportData) -> Section:
+    blocks: list[Block] = [_characteristics(data)]
+    stages = _stages(data)
+    if data.sets:
         from nodulekit.report.charts import flow
 
         boxes = [
@@ -34,10 +34,10 @@ def cohort_section(subject: Subject) -> Section:
             for row in stages
         ]
         blocks.insert(0, Figure("flow", "The flow of nodules through the study.", flow(boxes)))
-    blocks.append(Table("flow", "The flow of nodules through the study.", stages, shown=0 if subject.sets else None))
+    blocks.append(Table("flow", "The flow of nodules through the study.", stages, shown=0 if data.sets else None))
     reasons = Counter(
         (name, status, without_folders(reason))
-        for name, own in subject.sets.items()
+        for name, own in data.sets.items()
         for status, reason in zip(own.scores.status, own.scores.reason, strict=True)
         if status != "ok"
     )
@@ -49,7 +49,7 @@ def cohort_section(subject: Subject) -> Section:
     return Section("cohort", "Cohort", [*blocks, Table("flags", "The commonest flags and refusals.", rows, note, 5)])
 
 
-def _stages(subject: Subject) -> list[Row]:
+def _stages(data: ReportData) -> list[Row]:
     def stage(name: str, cohort: Cohort, kept: Bools | slice, left_out: Mapping[str, int]) -> Row:
         labels = cohort.sheet.labels[kept]
         return {
@@ -61,25 +61,25 @@ def _stages(subject: Subject) -> list[Row]:
             "Benign": int(np.sum(labels == 0)),
         }
 
-    stages = [stage("In the sample sheet", subject.everyone, slice(None), {})]
-    if subject.is_training:
-        tested = sum(len(own.scores) for name, own in subject.sets.items() if name != CROSS_VALIDATION)
-        empty = len(subject.everyone.sheet) - len(subject.cohort.sheet) - tested
+    stages = [stage("In the sample sheet", data.everyone, slice(None), {})]
+    if data.is_training:
+        tested = sum(len(own.scores) for name, own in data.sets.items() if name != CROSS_VALIDATION)
+        empty = len(data.everyone.sheet) - len(data.cohort.sheet) - tested
         left_out = {"kept for testing": tested, "with no modality": empty}
-        stages.append(stage("Used to fit the scorer", subject.cohort, slice(None), left_out))
-    for name, own in subject.sets.items():
+        stages.append(stage("Used to fit the scorer", data.cohort, slice(None), left_out))
+    for name, own in data.sets.items():
         unlabelled = np.isnan(own.cohort.sheet.labels)
         left_out = {"with no label": int(unlabelled.sum()), "refused": int(np.sum(~own.usable & ~unlabelled))}
         stages.append(stage(f"{name[:50]}: analysed", own.cohort, own.usable, left_out))
     return stages
 
 
-def _characteristics(subject: Subject) -> Table:
-    cohort = subject.everyone
+def _characteristics(data: ReportData) -> Table:
+    cohort = data.everyone
     ids, labels = np.array(cohort.sheet.sample_ids, str), cohort.sheet.labels
-    main = np.isin(ids, subject.cohort.sheet.sample_ids) & np.isfinite(labels)
+    main = np.isin(ids, data.cohort.sheet.sample_ids) & np.isfinite(labels)
     groups = {"All": main, "Benign": main & (labels == 0), "Malignant": main & (labels == 1)}
-    tests = {n: np.isin(ids, own.scores.sample_ids) for n, own in subject.sets.items() if n.startswith(TEST_SET)}
+    tests = {n: np.isin(ids, own.scores.sample_ids) for n, own in data.sets.items() if n.startswith(TEST_SET)}
     groups |= tests
     first = {"Group": "Size of the cohort"}
     rows: list[Row] = [
@@ -105,7 +105,7 @@ def _characteristics(subject: Subject) -> Table:
                 for c in described
                 if c.feature.categories and not c.is_one_of("nodule_type", "sex")
             ),
-            *sheet_groupings(cohort, [*subject.comparators, "split"]),
+            *sheet_groupings(cohort, [*data.comparators, "split"]),
         )
     }
     for name, grouping in groupings.items():

@@ -13,8 +13,8 @@ from nodulekit.evaluation.scored import Evaluation
 from nodulekit.evaluation.variables import Column, numeric_columns
 from nodulekit.report import maps
 from nodulekit.report.cells import Cell, Measured, P, Percent
+from nodulekit.report.data import ReportData
 from nodulekit.report.document import Block, Figure, Row, Table
-from nodulekit.report.subject import Subject
 from nodulekit.stats.roc import area
 
 MOST_MARKERS = 1000
@@ -31,8 +31,8 @@ _ONLY_IN_FILE = (
 )
 
 
-def marker_blocks(subject: Subject) -> Iterator[Block]:
-    cohort = subject.cohort.take(np.flatnonzero(np.isfinite(subject.cohort.sheet.labels)))
+def marker_blocks(data: ReportData) -> Iterator[Block]:
+    cohort = data.cohort.take(np.flatnonzero(np.isfinite(data.cohort.sheet.labels)))
     y = cohort.sheet.labels.astype(np.int64)
     columns = {f"{column.modality}: {column.feature.name}": column for column in numeric_columns(cohort)}
     if not columns or np.bincount(y, minlength=2).min() < 2:
@@ -62,8 +62,8 @@ def marker_blocks(subject: Subject) -> Iterator[Block]:
         caption = f"The {len(best)} features with the least P values, clustered by Ward's method. Grey is missing."
         caption += " An even sample of the nodules is drawn." * (len(y) > maps.MOST_COLUMNS)
         yield Figure("heat-map", caption, maps.heat_map(np.column_stack([values[n] for n in best]), best, y))
-    yield from _components(subject, cohort, list(columns.values()))
-    yield from _odds_ratios(subject)
+    yield from _components(data, cohort, list(columns.values()))
+    yield from _odds_ratios(data)
 
 
 def _separation(y: np.ndarray, column: Column) -> float:
@@ -92,7 +92,7 @@ def _marker_row(name: str, marker: stats.Marker | stats.NotEstimable) -> Row:
     }
 
 
-def _components(subject: Subject, cohort: Cohort, columns: list[Column]) -> Iterator[Figure]:
+def _components(data: ReportData, cohort: Cohort, columns: list[Column]) -> Iterator[Figure]:
     """Coloured by site; without one, by a column that the audit found, or by batch, or else by diagnosis."""
     varied: dict[str, list[np.ndarray]] = {}
     for modality, _, values in columns:
@@ -100,7 +100,7 @@ def _components(subject: Subject, cohort: Cohort, columns: list[Column]) -> Iter
             varied.setdefault(modality, []).append(values)
     matrices = {name: np.column_stack(own[:: -(-len(own) // 2000)]) for name, own in varied.items() if len(own) > 2}
     groupings = {grouping.name: grouping for grouping in sheet_groupings(cohort)}
-    wanted = ["site", *(check.column for check in subject.metrics.audit if check.found), "batch"]
+    wanted = ["site", *(check.column for check in data.metrics.audit if check.found), "batch"]
     diagnosis = Grouping("diagnosis", ["benign", "malignant"], cohort.sheet.labels.astype(np.int64))
     colouring = next((groupings[name] for name in wanted if name in groupings), diagnosis)
     if matrices:
@@ -109,9 +109,9 @@ def _components(subject: Subject, cohort: Cohort, columns: list[Column]) -> Iter
         yield Figure("principal-components", caption, maps.principal_components(matrices, colouring))
 
 
-def _odds_ratios(subject: Subject) -> Iterator[Table]:
+def _odds_ratios(data: ReportData) -> Iterator[Table]:
     rows: list[Row] = []
-    for name, model in subject.odds_ratios.items():
+    for name, model in data.odds_ratios.items():
         if isinstance(model, stats.NotEstimable):
             rows.append({"Model": name, "Term": "all", "Odds ratio": model})
             continue
@@ -124,7 +124,7 @@ def _odds_ratios(subject: Subject) -> Iterator[Table]:
     yield Table("odds-ratios", "Odds ratios of the logistic base models.", rows, note, grouped=True)
 
 
-def agreement_blocks(subject: Subject, evaluation: Evaluation) -> Iterator[Block]:
+def agreement_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Block]:
     """A patient has their highest risk, and is malignant if any nodule is."""
     if len(evaluation.scores.risks) < 2:
         return
@@ -137,7 +137,7 @@ def agreement_blocks(subject: Subject, evaluation: Evaluation) -> Iterator[Block
     y, risks = worst[:, 0].astype(np.int64), worst[:, 1:]
     caption = "Each patient's highest risk from each base model, in order of the scorer's. Grey is a missing modality."
     yield Figure("agreement", caption, maps.agreement(risks, names, y))
-    middle, pairs = subject.card.population.prevalence or 0.5, []
+    middle, pairs = data.card.population.prevalence or 0.5, []
     for one, other in combinations(range(1, len(names)), 2):
         a, b = risks[np.isfinite(risks[:, one] + risks[:, other])][:, [one, other]].T
         row: dict[str, Cell] = {"Model": names[one], "Other model": names[other], "Patients": len(a)}

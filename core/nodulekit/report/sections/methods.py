@@ -7,8 +7,8 @@ from nodulekit.advice.band_rules import low_band_rules
 from nodulekit.evaluation.shortcuts import ALPHA, SHORTCUT_AUC
 from nodulekit.registry import registry
 from nodulekit.report import audit
+from nodulekit.report.data import CROSS_VALIDATION, ReportData
 from nodulekit.report.document import Block, Points, Row, Section, Table
-from nodulekit.report.subject import CROSS_VALIDATION, Subject
 from nodulekit.schema.study import StepConfig
 
 _LIBRARIES = "nodulekit", "numpy", "scipy", "statsmodels", "matplotlib", "onnxruntime"
@@ -34,27 +34,27 @@ _STATISTICS = (
 )
 
 
-def methods_section(subject: Subject) -> Section:
-    card = subject.card
-    cited = [*card.provenance.citations, *(text for own in subject.comparators.values() for text in own.citations)]
+def methods_section(data: ReportData) -> Section:
+    card = data.card
+    cited = [*card.provenance.citations, *(text for own in data.comparators.values() for text in own.citations)]
     references = [f"[{at + 1}] {text}" for at, text in enumerate(dict.fromkeys([*_REFERENCES, *cited]))]
     blocks: list[Block] = [
-        " ".join(_design(subject)),
-        *[_STATISTICS] * bool(subject.sets),
+        " ".join(_design(data)),
+        *[_STATISTICS] * bool(data.sets),
         f"The audit reports a grouping that alone gives a cross-validated AUC of {SHORTCUT_AUC} or more with P "
         f"< {ALPHA}; detection limits that give {audit.LIMIT_AUC} or more among the lowest values, and a "
         f"feature that gives {audit.TOO_GOOD_AUC} or more, both allowing for the number of features; and fewer than "
         f"{audit.FEWEST_EVENTS} patients in a class. Reporting follows TRIPOD+AI [9] and STARD [10] as far as the "
         "data tells.",
-        Table("models", "The scorer's base models.", list(_models(subject))),
+        Table("models", "The scorer's base models.", list(_models(data))),
         Table(
             "selection",
             "The features that each selector kept in the final scorer.",
-            list(_selections(subject)),
+            list(_selections(data)),
             "Each fold of a cross-validation selected its own. The selectors' scores are in scorer.json.",
         ),
-        Points("Steps", list(_steps(subject))),
-        Points("Software", list(_software(subject))),
+        Points("Steps", list(_steps(data))),
+        Points("Software", list(_software(data))),
         Points("References", references),
     ]
     return Section("methods", "Methods", blocks)
@@ -65,9 +65,9 @@ def _step(config: StepConfig) -> str:
     return f"{config.step} ({settings})" if settings else config.step
 
 
-def _design(subject: Subject) -> Iterator[str]:
-    card = subject.card
-    if not subject.is_training:
+def _design(data: ReportData) -> Iterator[str]:
+    card = data.card
+    if not data.is_training:
         yield f"The frozen scorer{f' {card.name}' * card.published} was applied with no refitting or recalibration."
     if card.integrator:
         recipe = f" under the recipe {card.provenance.recipe}" if card.provenance.recipe else ""
@@ -82,19 +82,19 @@ def _design(subject: Subject) -> Iterator[str]:
         yield from low_band_rules(card)
     if card.parent:
         yield f"Before this evaluation it had been adapted to another population. {' '.join(card.parent.changes)}"
-    if validation := subject.sets.get(CROSS_VALIDATION):
-        how = "taken from the sample sheet" if "fold" in subject.everyone.sheet.columns else "stratified by diagnosis"
+    if validation := data.sets.get(CROSS_VALIDATION):
+        how = "taken from the sample sheet" if "fold" in data.everyone.sheet.columns else "stratified by diagnosis"
         yield (
             f"It was validated by nested cross-validation in {len(set(validation.folds or ()))} folds, {how}, with all "
             "of a patient's nodules in one fold. Preparation, selection, fitting, fusion, calibration and thresholds "
             "were repeated within each fold, and the held-out risks pooled."
         )
-    if subject.is_training and set(subject.sets) - {CROSS_VALIDATION}:
+    if data.is_training and set(data.sets) - {CROSS_VALIDATION}:
         yield "Test sets touched no fit, and were scored once by the final scorer."
 
 
-def _models(subject: Subject) -> Iterator[Row]:
-    card = subject.card
+def _models(data: ReportData) -> Iterator[Row]:
+    card = data.card
     for name, model in card.models.items():
         inputs = [card.modalities[modality] for modality in model.modalities]
         yield {
@@ -105,8 +105,8 @@ def _models(subject: Subject) -> Iterator[Row]:
         }
 
 
-def _selections(subject: Subject) -> Iterator[Row]:
-    for name, model in subject.card.models.items():
+def _selections(data: ReportData) -> Iterator[Row]:
+    for name, model in data.card.models.items():
         for step, facts in model.fitted.items():
             if isinstance(facts, dict) and isinstance(kept := facts.get("kept"), list):
                 names = [
@@ -117,17 +117,17 @@ def _selections(subject: Subject) -> Iterator[Row]:
                 yield {"Model": name, "Selector": step, "Kept": count, "Features": ", ".join(names) or "none"}
 
 
-def _steps(subject: Subject) -> Iterator[str]:
+def _steps(data: ReportData) -> Iterator[str]:
     """As the installed plugins describe them."""
-    card = subject.card
+    card = data.card
     names = dict.fromkeys(config.step for model in card.models.values() for config in model.steps)
     yield from (f"{name}: {registry().steps[name].summary}." for name in names if name in registry().steps)
     if card.integrator and (name := card.integrator.step) in registry().integrators:
         yield f"{name} (integrator): {registry().integrators[name].summary}."
 
 
-def _software(subject: Subject) -> Iterator[str]:
-    provenance = subject.card.provenance
+def _software(data: ReportData) -> Iterator[str]:
+    provenance = data.card.provenance
     if provenance.versions:
         versions = ", ".join(f"{name} {own}" for name, own in provenance.versions.items())
         yield f"Training: {versions}; seed {provenance.seed}."

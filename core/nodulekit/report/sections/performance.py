@@ -9,9 +9,9 @@ from nodulekit.evaluation.groups import combination_name
 from nodulekit.evaluation.scored import Evaluation
 from nodulekit.report.cells import Cell, P, Percent, attempt, show
 from nodulekit.report.charts import Line, curves
+from nodulekit.report.data import ReportData
 from nodulekit.report.document import Block, Figure, Row, Table
 from nodulekit.report.metrics import compare
-from nodulekit.report.subject import Subject
 from nodulekit.schema.features import Floats
 from nodulekit.stats.estimates import Scored
 
@@ -23,17 +23,17 @@ Scores = Mapping[str, tuple[Floats, bool]]
 """By name: a score for each row, and whether it is a risk."""
 
 
-def performance_blocks(subject: Subject, evaluation: Evaluation) -> Iterator[Block]:
+def performance_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Block]:
     by_size = sorted(evaluation.combinations.items(), key=lambda item: len(item[0]))
     several = len(by_size) > 1
-    parts = {combination_name(key, subject.card.modalities): (own["risk"], True) for key, own in by_size if several}
+    parts = {combination_name(key, data.card.modalities): (own["risk"], True) for key, own in by_size if several}
     single = {key[0]: parts[key[0]] for key in evaluation.combinations if several and len(key) == 1}
     combined = {
         name: own
         for name, own in parts.items()
         if name not in single and not np.array_equal(own[0], evaluation.scores.risk, equal_nan=True)
     }
-    others = {name: (c.of(evaluation.cohort), c.is_risk) for name, c in subject.comparators.items()}
+    others = {name: (c.of(evaluation.cohort), c.is_risk) for name, c in data.comparators.items()}
     families = {"Single modalities": single, "Combinations": combined, "Comparators": others}
     rows = evaluation.rows()
     yield (

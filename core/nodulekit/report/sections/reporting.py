@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from nodulekit.report.data import ReportData
 from nodulekit.report.document import Row, Section, Table
-from nodulekit.report.subject import Subject
 
 _DEVELOPMENT_ONLY = {"12a", "12b", "12c", "15", "22"}
 _EVALUATION_ONLY = {"12g"}
@@ -25,9 +25,9 @@ _ITEMS = (
 )
 
 
-def checklist_section(subject: Subject, titles: Mapping[str, str]) -> Section:
+def checklist_section(data: ReportData, titles: Mapping[str, str]) -> Section:
     """`titles` has the report's sections, by name."""
-    other_kind = _EVALUATION_ONLY if subject.is_training else _DEVELOPMENT_ONLY
+    other_kind = _EVALUATION_ONLY if data.is_training else _DEVELOPMENT_ONLY
     places, rows = {**titles, "files": "scorer.onnx, scorer.json"}, list[Row]()
     for items, stard, topic, place in _ITEMS:
         tripod = ", ".join(item for item in items.split(", ") if item not in other_kind)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from nodulekit.report.data import ReportData
 from nodulekit.report.document import Block, Figure, Section, Table
 from nodulekit.report.sections.markers import agreement_blocks, marker_blocks
 from nodulekit.report.sections.performance import performance_blocks
 from nodulekit.report.sections.staged import staged_blocks
 from nodulekit.report.sections.subgroups import site_blocks, subgroup_blocks
 from nodulekit.report.sections.triage import triage_blocks
-from nodulekit.report.subject import Subject
 
 _PARTS = {
     "performance": ("Discrimination and calibration", performance_blocks),
@@ -19,27 +19,27 @@ _PARTS = {
 }
 
 
-def result_sections(subject: Subject) -> Iterator[Section]:
+def result_sections(data: ReportData) -> Iterator[Section]:
     """The first set has a section for each part; each further test set has one for all."""
-    for number, (name, evaluation) in enumerate(subject.sets.items()):
-        estimable = subject.performance[name].auc is not None
+    for number, (name, evaluation) in enumerate(data.sets.items()):
+        estimable = data.performance[name].auc is not None
         if not estimable:
-            text = f"Not estimable: {subject.performance[name].not_estimable}."
-            yield Section(f"set-{number + 1}", name, [text, _counts(subject, name, number)])
+            text = f"Not estimable: {data.performance[name].not_estimable}."
+            yield Section(f"set-{number + 1}", name, [text, _counts(data, name, number)])
         elif number:
-            blocks = [block for _, build in _PARTS.values() for block in build(subject, evaluation)]
+            blocks = [block for _, build in _PARTS.values() for block in build(data, evaluation)]
             yield Section(f"set-{number + 1}", name, [_renamed(block, f"set-{number + 1}-") for block in blocks])
         else:
-            yield from (Section(key, title, list(build(subject, evaluation))) for key, (title, build) in _PARTS.items())
-            yield Section("sites", "Leaving one site out", list(site_blocks(subject, evaluation)))
-            yield Section("agreement", "Agreement between models", list(agreement_blocks(subject, evaluation)))
-    yield Section("markers", "Markers", list(marker_blocks(subject)))
+            yield from (Section(key, title, list(build(data, evaluation))) for key, (title, build) in _PARTS.items())
+            yield Section("sites", "Leaving one site out", list(site_blocks(data, evaluation)))
+            yield Section("agreement", "Agreement between models", list(agreement_blocks(data, evaluation)))
+    yield Section("markers", "Markers", list(marker_blocks(data)))
 
 
-def _counts(subject: Subject, name: str, number: int) -> Table:
+def _counts(data: ReportData, name: str, number: int) -> Table:
     rows = [
         {"Band": band, "Benign": n["benign"], "Malignant": n["malignant"]}
-        for band, n in subject.performance[name].bands.items()
+        for band, n in data.performance[name].bands.items()
     ]
     return Table(f"set-{number + 1}-bands", "Nodules in each band.", rows)  # type: ignore[arg-type]
 

@@ -6,11 +6,11 @@ from nodulekit.evaluation.interval import Interval
 from nodulekit.evaluation.scored import Evaluation
 from nodulekit.evaluation.staged import Strategy, compare_strategies
 from nodulekit.report.cells import Cell, Percent
+from nodulekit.report.data import ReportData
 from nodulekit.report.document import Block, Row, Table
-from nodulekit.report.subject import Subject
 
 
-def staged_blocks(subject: Subject, evaluation: Evaluation) -> Iterator[Block]:
+def staged_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Block]:
     if not evaluation.policy:
         return
     if (policy := compare_strategies(evaluation)) is None:
@@ -18,7 +18,7 @@ def staged_blocks(subject: Subject, evaluation: Evaluation) -> Iterator[Block]:
         return
     known: set[str] = set()
     stages: list[Row] = []
-    for subset in (s for modalities in policy.stages for s in subject.card.thresholds if s.modalities == modalities):
+    for subset in (s for modalities in policy.stages for s in data.card.thresholds if s.modalities == modalities):
         added = " + ".join(name for name in subset.modalities if name not in known)
         limits = {"Stop as low below": subset.staged_rule_out, "Stop as high above": subset.staged_rule_in}
         stages.append({"Tests added": added} | {k: "not offered" if v is None else v for k, v in limits.items()})

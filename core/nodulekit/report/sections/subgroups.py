@@ -9,8 +9,8 @@ from nodulekit.evaluation.groups import Grouping, from_text, modality_pattern, n
 from nodulekit.evaluation.scored import Evaluation
 from nodulekit.report.cells import Cell, P, Percent, attempt
 from nodulekit.report.charts import ForestRow, forest
+from nodulekit.report.data import ReportData
 from nodulekit.report.document import Block, Figure, Row, Table
-from nodulekit.report.subject import Subject
 from nodulekit.stats.estimates import Scored
 
 FEWEST_PATIENTS = 5
@@ -22,9 +22,9 @@ def _auc(rows: Scored) -> stats.Estimate:
     return stats.auc(*Scored.of(*rows, least=FEWEST_PATIENTS))
 
 
-def subgroup_blocks(subject: Subject, evaluation: Evaluation) -> Iterator[Block]:
+def subgroup_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Block]:
     cohort = evaluation.cohort
-    groupings = [*nodule_groupings(cohort), *sheet_groupings(cohort, subject.comparators), modality_pattern(cohort)]
+    groupings = [*nodule_groupings(cohort), *sheet_groupings(cohort, data.comparators), modality_pattern(cohort)]
     results = [
         result
         for grouping in groupings
@@ -75,8 +75,8 @@ def _levels(evaluation: Evaluation, grouping: Grouping) -> Iterator[tuple[Forest
         yield line, row
 
 
-def site_blocks(subject: Subject, evaluation: Evaluation) -> Iterator[Block]:
-    if (risk := subject.at_new_sites) is None:
+def site_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Block]:
+    if (risk := data.at_new_sites) is None:
         return
     sites, table = from_text("site", evaluation.cohort.sheet.column("site")), []
     members = {level: sites.codes == code for code, level in enumerate(sites.levels)}

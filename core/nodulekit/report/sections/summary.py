@@ -4,28 +4,28 @@ from collections.abc import Iterator
 
 from nodulekit.evaluation.groups import from_text
 from nodulekit.report.cells import show, without_folders
+from nodulekit.report.data import CROSS_VALIDATION, SIMULATED, ReportData
 from nodulekit.report.document import Points, Section, Table
 from nodulekit.report.metrics import Comparison, Performance, compare
-from nodulekit.report.subject import CROSS_VALIDATION, SIMULATED, Subject
 from nodulekit.report.verdicts import headline
 
 _MOST_NOTES = 5
 _NOT_VALIDATED = "This scorer was not validated, so nothing here says how good it is. Train it without --no-validate."
 
 
-def summary_section(subject: Subject) -> Section:
-    findings = [*[SIMULATED] * subject.is_simulated, *subject.findings]
-    notes = [without_folders(text) for text in subject.metrics.warnings if text not in findings]
+def summary_section(data: ReportData) -> Section:
+    findings = [*[SIMULATED] * data.is_simulated, *data.findings]
+    notes = [without_folders(text) for text in data.metrics.warnings if text not in findings]
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES} more are under warnings in metrics.json."]
-    if list(subject.sets) == [CROSS_VALIDATION]:
+    if list(data.sets) == [CROSS_VALIDATION]:
         limit = ["All results come from the development cohort. Expect less from other hospitals and laboratories."]
     else:
-        limit = [] if subject.sets else [_NOT_VALIDATED]
+        limit = [] if data.sets else [_NOT_VALIDATED]
     blocks = [
-        Points("How good", list(_how_good(subject)) or ["Unknown."]),
-        Points("Against what", list(_against_what(subject))),
-        Points("On whom", list(_on_whom(subject))),
+        Points("How good", list(_how_good(data)) or ["Unknown."]),
+        Points("Against what", list(_against_what(data))),
+        Points("On whom", list(_on_whom(data))),
         Points(
             "What to distrust",
             [*map(without_folders, findings or ["The audit found nothing."]), *limit],
@@ -36,12 +36,12 @@ def summary_section(subject: Subject) -> Section:
     return Section("summary", "Summary", blocks)
 
 
-def _how_good(subject: Subject) -> Iterator[str]:
-    for name, figures in subject.performance.items():
+def _how_good(data: ReportData) -> Iterator[str]:
+    for name, figures in data.performance.items():
         yield headline(name, figures)
         if figures.samples:
             yield _bands(figures)
-    if site_auc := subject.metrics.leave_site_out_auc:
+    if site_auc := data.metrics.leave_site_out_auc:
         yield f"With each site left out of the fit in turn: AUC {show(site_auc.estimate)}."
 
 
@@ -63,19 +63,19 @@ def _bands(figures: Performance) -> str:
     )
 
 
-def _against_what(subject: Subject) -> Iterator[str]:
-    for where, figures in subject.performance.items():
+def _against_what(data: ReportData) -> Iterator[str]:
+    for where, figures in data.performance.items():
         for name, comparison in figures.comparators.items() if figures.auc else ():
-            yield f"{where}: " * (len(subject.sets) > 1) + _verdict(name, comparison, figures.samples)
-    if subject.sets and not subject.comparators:
+            yield f"{where}: " * (len(data.sets) > 1) + _verdict(name, comparison, figures.samples)
+    if data.sets and not data.comparators:
         yield "No outside comparator was given; --compare adds a published model or a column of scores."
-    for where, evaluation in list(subject.sets.items())[:1]:
+    for where, evaluation in list(data.sets.items())[:1]:
         alone = {k[0]: compare(evaluation, own["risk"]) for k, own in evaluation.combinations.items() if len(k) == 1}
         areas = {name: comparison.auc.value for name, comparison in alone.items() if comparison.auc}
         if len(alone) > 1 and areas:
             best = max(areas, key=lambda name: areas[name])
-            verdict = _verdict(f"its best single modality, {best}", alone[best], subject.performance[where].samples)
-            yield f"{where}: " * (len(subject.sets) > 1) + verdict
+            verdict = _verdict(f"its best single modality, {best}", alone[best], data.performance[where].samples)
+            yield f"{where}: " * (len(data.sets) > 1) + verdict
 
 
 def _verdict(name: str, comparison: Comparison, samples: int) -> str:
@@ -89,16 +89,16 @@ def _verdict(name: str, comparison: Comparison, samples: int) -> str:
     )
 
 
-def _on_whom(subject: Subject) -> Iterator[str]:
-    for name, figures in subject.performance.items():
+def _on_whom(data: ReportData) -> Iterator[str]:
+    for name, figures in data.performance.items():
         if figures.samples:
-            sites = len(from_text("site", subject.sets[name].cohort.sheet.column("site")).levels)
+            sites = len(from_text("site", data.sets[name].cohort.sheet.column("site")).levels)
             yield (
                 f"{name}: {figures.samples:,} nodules of {figures.patients:,} patients"
                 f"{f' at {sites} sites' * (sites > 1)}; {figures.malignant:,} "
                 f"({figures.malignant / figures.samples:.1%}) are malignant."
             )
-    card, population = subject.card, subject.card.population
+    card, population = data.card, data.card.population
     fitted = f" was fitted on {population.samples:,} nodules and" if population.samples else ""
     fitted = " was adapted from another, and" if card.parent else fitted
     text = f"The scorer{f' ({card.name})' * card.published}{fitted} uses {', '.join(card.modalities)}."
@@ -107,7 +107,7 @@ def _on_whom(subject: Subject) -> Iterator[str]:
     yield text
 
 
-def audit_section(subject: Subject) -> Section:
-    rows = [{"Question": check.question, "Answer": check.answer} for check in subject.metrics.audit]
+def audit_section(data: ReportData) -> Section:
+    rows = [{"Question": check.question, "Answer": check.answer} for check in data.metrics.audit]
     note = "The audit sees only what the sample sheet and the tables record, so it can miss a fault."
     return Section("audit", "Audit", [Table("audit", "Checks for results that may not be real.", rows, note)])

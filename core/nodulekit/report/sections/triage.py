@@ -10,8 +10,8 @@ from nodulekit.evaluation.groups import combination_name
 from nodulekit.evaluation.scored import Evaluation
 from nodulekit.report.cells import Cell, Percent, attempt, show
 from nodulekit.report.charts import risks_by_band
+from nodulekit.report.data import ReportData
 from nodulekit.report.document import Block, Figure, Row, Table
-from nodulekit.report.subject import Subject
 from nodulekit.schema.card import ModelCard
 from nodulekit.stats.estimates import Scored
 
@@ -19,9 +19,9 @@ _PREVALENCES = (0.05, 0.1, 0.2)
 _NOT_OFFERED = "not offered"
 
 
-def triage_blocks(subject: Subject, evaluation: Evaluation) -> Iterator[Block]:
+def triage_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Block]:
     rows, band = evaluation.rows(), evaluation.scores.band[evaluation.usable]
-    table, fullest = stats.band_table(rows.y, band, rows.patient), subject.card.thresholds[-1]
+    table, fullest = stats.band_table(rows.y, band, rows.patient), data.card.thresholds[-1]
     yield (
         f"If only nodules outside the low band went on to a procedure, {show(Percent(table.procedures_avoided))} of "
         f"procedures on benign nodules would be avoided, and {show(Percent(table.cancers_missed))} of cancers missed."
@@ -56,7 +56,7 @@ def triage_blocks(subject: Subject, evaluation: Evaluation) -> Iterator[Block]:
         )
     note = "These thresholds were set without these patients. Intervals of proportions are Wilson's."
     yield Table("accuracy", "Accuracy at the scorer's own thresholds.", _accuracy(rules), note)
-    yield _thresholds(subject.card, evaluation)
+    yield _thresholds(data.card, evaluation)
     yield Table(
         "cut-offs",
         "Other cut-offs, for comparison with published studies.",

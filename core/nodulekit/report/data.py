@@ -21,7 +21,7 @@ _SITE_LOSS = 0.05
 
 
 @dataclass(frozen=True)
-class Subject:
+class ReportData:
     card: ModelCard
     everyone: Cohort
     """Every row of the sample sheet."""
