@@ -6,6 +6,7 @@ _CAVEAT = "No clinician has reviewed these rules, and their test cases are model
 _NODULE = (
     "diameter_mm",
     "short_diameter_mm",
+    "mean_diameter_mm",
     "volume_mm3",
     "nodule_type",
     "solid_diameter_mm",
@@ -22,7 +23,9 @@ _NODULE = (
     "previous_solid_diameter_mm",
     "previous_volume_mm3",
     "scan_interval_days",
+    "volume_doubling_time_days",
     "prior_lung_cancer",
+    "proven_malignant",
 )
 _PATIENT = (
     "age_years",
@@ -59,7 +62,6 @@ def nodulekit_guidelines() -> list[Guideline]:
                 "incomplete_exam",
                 "significant_finding",
                 "proven_benign",
-                "proven_malignant",
             ),
         ),
         Guideline(
@@ -77,7 +79,6 @@ def nodulekit_guidelines() -> list[Guideline]:
                 "immunosuppressed",
                 "pulmonary_fibrosis",
                 "carcinogen_exposure",
-                "proven_malignant",
             ),
         ),
         Guideline(
@@ -87,6 +88,6 @@ def nodulekit_guidelines() -> list[Guideline]:
             source="Callister MEJ et al. Thorax 2015;70(Suppl 2) (British Thoracic Society)",
             caveat=_CAVEAT,
             rules="nodulekit_guidelines.bts:rules",
-            inputs=(*_NODULE, *_PATIENT, "sex", "pet_uptake", "volume_doubling_time_days", "proven_malignant"),
+            inputs=(*_NODULE, *_PATIENT, "sex", "pet_uptake"),
         ),
     ]

@@ -62,6 +62,7 @@ LOW_RISK, HIGH_RISK = 0.10, 0.70
 FAST_DAYS, SLOW_DAYS = 400, 600
 GROWTH_IN_VOLUME, GROWTH_MM = 0.25, 2
 LARGEST_NODULE_MM = 30
+_MOST_DOUBLINGS = 20  # keeps a mistyped doubling time from overflowing
 
 
 def rules(case: Case) -> Recommendation:
@@ -131,22 +132,22 @@ def _small_but_new(case: Case) -> Recommendation:
 
 
 def _solid_later(case: Case) -> Recommendation:
-    change = _change_in_volume(case)
-    return _by_diameter(case) if change is None else _by_volume(case, change)
-
-
-def _change_in_volume(case: Case) -> float | None:
-    """As a fraction of the baseline's: from the two volumes, or else from a stated doubling time."""
     before, now = case.get("previous_volume"), case.get("volume")
     if before and now:
-        return rounded(now / before - 1, 6)
-    if doubling_time := case.get("volume_doubling_time"):
-        doublings = min(nodule.interval_days(case) / doubling_time, 20)
-        return rounded(2**doublings - 1, 6)
-    return None
+        return _by_volume(case, rounded(now / before - 1, 6))
+    doubling_time = case.get("volume_doubling_time")
+    if not doubling_time:
+        return _by_diameter(case)
+    case.flag("the doubling time was used as given; to check it, give volume_mm3 and previous_volume_mm3")
+    doublings = min(nodule.interval_days(case) / doubling_time, _MOST_DOUBLINGS)
+    steps = [_by_volume(case, 2**doublings - 1)]
+    if case.get("previous_diameter"):
+        steps.append(_by_diameter(case))
+    return max(steps, key=lambda step: step.caution)
 
 
 def _by_volume(case: Case, change: float) -> Recommendation:
+    """`change` is a fraction of the baseline's volume."""
     has_grown = change >= GROWTH_IN_VOLUME
     if case.get("growing") and not has_grown:
         case.flag("`growing` says yes, though the volume rose by under 25%", "columns-contradict")
@@ -182,8 +183,7 @@ def _by_diameter(case: Case) -> Recommendation:
     schedule = SMALL_BY_DIAMETER if _is_under(case, mm=6, mm3=80) else BY_DIAMETER
     if rise is not None and rise > 0:
         case.flag("the diameter rose by under 2 mm, which shows neither growth nor stability; volumes would")
-        step = _scheduled(case, schedule)
-        return step or KEEP_FOLLOWING
+        return _scheduled(case, schedule) or KEEP_FOLLOWING
     return _never_needed_following(case) or _scheduled(case, schedule) or STABLE_DIAMETER
 
 

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from nodulekit import Case, Recommendation
 from nodulekit_guidelines import nodule
-from nodulekit_guidelines.nodule import Axes, rounded
+from nodulekit_guidelines.nodule import Axes, Measure, rounded
 
 Band = Literal[0, 1, 2]
 SMALL: Band = 0
@@ -83,15 +83,15 @@ def rules(case: Case) -> Recommendation:
     nodule.check_sizes(case)
     if nodule.looks_benign(case):
         return BENIGN
-    kind, size = nodule.nodule_type(case), _size(case)
+    kind, size = nodule.nodule_type(case), _size(case, nodule.measure(case))
     if nodule.is_new(case):
         case.flag("the guideline is silent on a new nodule, so it is managed as at a first scan, and as high risk")
     if not nodule.was_seen_before(case):
         return PERIFISSURAL if _is_perifissural(case, kind, size) else _first_scan(case, kind, size)
     if kind == "part_solid" and _core_has_grown(case):
         return GROWING_CORE
-    before, grew = _earlier_size(case)
-    if nodule.has_grown(case, grew):
+    before, rise = _change(case)
+    if nodule.has_grown(case, None if rise is None else rise >= GROWTH_MM):
         case.flag("the guideline sets no step for a nodule that grows as a whole, so it is worked up")
         return GROWING
     if _is_perifissural(case, kind, size):
@@ -200,41 +200,22 @@ def _is_low_risk(case: Case) -> bool:
     return not unknown
 
 
-def _size(case: Case) -> Size:
-    volume = case.get("volume")
-    if volume is None:
-        return _mean(case, nodule.axes(case))
-    if case.get("diameter") is None:
-        return _from_volume(volume)
-    by_volume = case.either("the diameters and the volume fall in different bands", False, True)
-    return _from_volume(volume) if by_volume else _mean(case, nodule.axes(case))
-
-
-def _mean(case: Case, axes: Axes, which: str = "the") -> Size:
-    axes_first = Axes(rounded(axes.long), rounded(axes.short))
+def _size(case: Case, measure: Measure, which: str = "the") -> Size:
+    if not isinstance(measure, Axes):
+        band = SMALL if measure < 100 else MEDIUM if measure <= 250 else LARGE
+        return Size(rounded(nodule.sphere_diameter(measure)), band)
+    axes_first = Axes(rounded(measure.long), rounded(measure.short))
     why = f"rounding {which} axes before their mean gives another size"
-    mm = case.either(why, rounded(axes.mean), rounded(axes_first.mean))
+    mm = case.either(why, rounded(measure.mean), rounded(axes_first.mean))
     return Size(mm, SMALL if mm < 6 else MEDIUM if mm <= 8 else LARGE)
 
 
-def _from_volume(volume: float) -> Size:
-    band = SMALL if volume < 100 else MEDIUM if volume <= 250 else LARGE
-    return Size(rounded(nodule.sphere_diameter(volume)), band)
-
-
-def _earlier_size(case: Case) -> tuple[Size | None, bool | None]:
-    """The size at baseline, and whether the rise since then is growth. None where the row does not say."""
-    both = nodule.axes_then_and_now(case)
-    volumes = case.get("previous_volume"), case.get("volume")
-    if both and not (all(volumes) and case.either("the diameters and the volumes differ on its change", False, True)):
-        before, now = _mean(case, both[0], "the earlier"), _mean(case, both[1])
-    elif all(volumes):
-        before, now = map(_from_volume, volumes)
-        if both is None and volumes[1] >= 1.25 * volumes[0]:
-            case.flag("growth was judged from volumes alone, by the diameters of spheres of those volumes")
-    else:
+def _change(case: Case) -> tuple[Size | None, float | None]:
+    """The size at baseline, and the rise in mm since then."""
+    if (both := nodule.measures_then_and_now(case)) is None:
         return None, None
-    return before, now.mm - before.mm >= GROWTH_MM
+    before = _size(case, both[0], "the earlier")
+    return before, _size(case, both[1]).mm - before.mm
 
 
 def _core(case: Case) -> float:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nodulekit import Case, Recommendation
 from nodulekit_guidelines import nodule
-from nodulekit_guidelines.nodule import Axes, rounded
+from nodulekit_guidelines.nodule import Axes, Measure, rounded
 
 
 class Line(NamedTuple):
@@ -110,7 +110,7 @@ def _is_suspicious(case: Case) -> bool:
 
 
 def _line(case: Case) -> Line:
-    if case.get("nodule_count") == 0 and not (case.get("diameter") or case.get("volume")):
+    if case.get("nodule_count") == 0 and not any(map(case.get, ("diameter", "mean_diameter", "volume"))):
         return NO_NODULE
     if case.get("proven_benign"):
         return PROVEN_BENIGN
@@ -127,7 +127,7 @@ def _nodule(case: Case) -> Line:
     kind = nodule.nodule_type(case)
     if kind != "non_solid" and case.get("slow_growth"):
         return SLOW_GROWTH
-    size = _size(case)
+    size = _size(case, nodule.measure(case))
     if nodule.is_new(case):
         return _new(case, kind, size)
     if nodule.was_seen_before(case):
@@ -243,39 +243,20 @@ def _core(case: Case) -> Size:
     return Size(rounded(nodule.core(case), 1))
 
 
-def _size(case: Case) -> Size:
-    volume = case.get("volume")
-    if volume is None:
-        return _mean(case, nodule.axes(case))
-    if case.get("diameter") is None:
-        return _from_volume(volume)
-    by_volume = case.either("the diameters and the volume give different categories", False, True)
-    return _from_volume(volume) if by_volume else _mean(case, nodule.axes(case))
-
-
-def _mean(case: Case, axes: Axes, which: str = "the") -> Size:
-    mean = Axes(rounded(axes.long, 1), rounded(axes.short, 1)).mean
+def _size(case: Case, measure: Measure, which: str = "the") -> Size:
+    if not isinstance(measure, Axes):
+        return Size(rounded(nodule.sphere_diameter(measure), 1), rounded(measure))
+    mean = Axes(rounded(measure.long, 1), rounded(measure.short, 1)).mean
     up, down = rounded(mean, 1), rounded(mean - 0.01, 1)
     return Size(case.either(f"{which} mean diameter ends in 0.05, and could be rounded either way", up, down))
 
 
-def _from_volume(volume: float) -> Size:
-    return Size(rounded(nodule.sphere_diameter(volume), 1), rounded(volume))
-
-
 def _earlier_size(case: Case) -> tuple[Size | None, bool | None]:
     """The size at baseline, and whether the rise since then is growth. None where the row does not say."""
-    both = nodule.axes_then_and_now(case)
-    volumes = case.get("previous_volume"), case.get("volume")
-    if both and not (all(volumes) and case.either("the diameters and the volumes differ on its change", False, True)):
-        before, now = _mean(case, both[0], "the earlier"), _mean(case, both[1])
-    elif all(volumes):
-        before, now = map(_from_volume, volumes)
-        if both is None and now.mm > before.mm:
-            case.flag("growth was judged from volumes alone, by the diameters of spheres of those volumes")
-    else:
+    if (both := nodule.measures_then_and_now(case)) is None:
         return None, None
-    return before, _is_growth(case, before.mm, now.mm)
+    before = _size(case, both[0], "the earlier")
+    return before, _is_growth(case, before.mm, _size(case, both[1]).mm)
 
 
 def _is_growth(case: Case, before: float, now: float) -> bool:

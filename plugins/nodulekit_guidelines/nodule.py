@@ -18,6 +18,16 @@ _MANY_NODULES = 20
 _LONG_AXIS_OVER_SPHERE = (0.6, 3.0)
 """A long axis lies within these multiples of the diameter of a sphere with the nodule's volume."""
 _SMALLEST_NODULE_MM = 3
+_GROUND_GLASS_RIM_MM = 2
+_COMPARISONS = (
+    "previous_diameter",
+    "previous_short_diameter",
+    "previous_volume",
+    "previous_solid_diameter",
+    "growing",
+    "volume_doubling_time",
+)
+"""Inputs that compare this scan with an earlier one."""
 
 
 class Axes(NamedTuple):
@@ -27,6 +37,10 @@ class Axes(NamedTuple):
     @property
     def mean(self) -> float:
         return (self.long + self.short) / 2
+
+
+Measure = Axes | float
+"""The two axes in mm, or a volume in mm3."""
 
 
 def rounded(value: float, places: int = 0) -> float:
@@ -41,7 +55,7 @@ def sphere_diameter(volume: float) -> float:
 def check_sizes(case: Case) -> None:
     """Refuse sizes that cannot be, and flag those that do not fit together."""
     long, short, volume = case.get("diameter"), case.get("short_diameter"), case.get("volume")
-    if 0 in (long, short, volume):
+    if 0 in (long, short, volume, case.get("mean_diameter")):
         raise case.refuse("a size of 0 is no nodule; leave the cell empty if it was not measured", "impossible-value")
     if long and long < _SMALLEST_NODULE_MM:
         case.note(f"a diameter of {long:g} mm is very small; check that it is not in cm", "tiny-diameter")
@@ -53,21 +67,36 @@ def check_sizes(case: Case) -> None:
 
 
 def long_axis(case: Case) -> float:
-    volume, short = case.get("volume"), case.get("short_diameter")
-    if least := short or (volume and sphere_diameter(volume)):
-        return float(max(case.need("diameter", least, 2 * least), short or 0))
-    return case.need("diameter", *_DIAMETERS)
+    if case.get("diameter") is None:
+        volume = case.get("volume")
+        least = case.get("mean_diameter") or case.get("short_diameter") or (volume and sphere_diameter(volume))
+        return case.need("diameter", float(least), 2.0 * least) if least else case.need("diameter", *_DIAMETERS)
+    return float(max(case.get("diameter"), case.get("short_diameter") or 0))
 
 
-def axes(case: Case) -> Axes:
-    """Without the short axis, the long one stands for the mean, which can only be smaller."""
-    long = case.get("diameter") or long_axis(case)
+def measure(case: Case) -> Measure:
+    """For a guideline that takes the mean diameter or the volume. A row that has both is tried by each."""
+    long, short, mean, volume = map(case.get, ("diameter", "short_diameter", "mean_diameter", "volume"))
+    why = "the diameters and the volume fall on different sides of a limit"
+    if volume and (not (long or mean) or case.either(why, False, True)):
+        return float(volume)
+    if mean and not (long and short):
+        return Axes(mean, mean)
+    long = long or long_axis(case)
     return Axes(long, case.presume("short_diameter", long, long / 2))
 
 
-def axes_then_and_now(case: Case) -> tuple[Axes, Axes] | None:
-    """Like is compared with like: where a scan lacks the short axis, the long axes alone."""
+def measures_then_and_now(case: Case) -> tuple[Measure, Measure] | None:
+    """Like with like: the axes or the volumes, and the long axes alone where a scan lacks the short one."""
     before, now = case.get("previous_diameter"), case.get("diameter")
+    volume_before, volume_now = case.get("previous_volume"), case.get("volume")
+    if volume_before and volume_now:
+        if not (before and now):
+            if volume_now > volume_before:
+                case.flag("growth was judged from volumes alone, by the diameters of spheres of those volumes")
+            return volume_before, volume_now
+        if case.either("the diameters and the volumes differ on how it has changed", False, True):
+            return volume_before, volume_now
     if not (before and now):
         return None
     short_before, short_now = case.get("previous_short_diameter"), case.get("short_diameter")
@@ -79,15 +108,23 @@ def axes_then_and_now(case: Case) -> tuple[Axes, Axes] | None:
 
 
 def nodule_type(case: Case) -> str:
+    """A nodule that has turned solid is also tried as one whose solid part has grown."""
     kind = case.need("nodule_type", "solid", "part_solid", "non_solid")
     if kind == "non_solid" and case.get("solid_diameter"):
         return case.either("a non-solid nodule has no solid_diameter_mm; correct one of them", kind, "part_solid")
+    if kind == "solid" and (before := case.get("previous_solid_diameter")) is not None:
+        whole = case.get("previous_diameter") or sphere_diameter(case.get("previous_volume") or 0)
+        if whole - before >= _GROUND_GLASS_RIM_MM:
+            return case.either("the nodule is solid now, and was subsolid before", kind, "part_solid")
     return kind
 
 
 def core(case: Case) -> float:
     """The diameter of a part-solid nodule's solid part."""
-    whole = case.get("diameter") or 2 * sphere_diameter(case.get("volume") or 0) or long_axis(case)
+    across = case.get("mean_diameter") or sphere_diameter(case.get("volume") or 0)
+    whole = case.get("diameter") or 2 * across or long_axis(case)
+    if case.get("nodule_type") == "solid":
+        return float(case.get("solid_diameter") or case.get("diameter") or across)
     size = case.need("solid_diameter", min(1.0, whole), whole)
     if size == 0:
         case.flag("a part-solid nodule has a solid part, yet solid_diameter_mm is 0", "columns-contradict")
@@ -123,25 +160,22 @@ def is_new(case: Case) -> bool:
         if stated is False:
             raise case.refuse("the earlier size is 0, yet the nodule is not new; clear the size if it is not known")
         return True
-    if stated is None and not earlier and case.get("scan_interval") and case.get("growing") is None:
+    if stated is None and case.get("scan_interval") and all(case.get(sign) is None for sign in _COMPARISONS):
         return case.need("new", False, True)
     return bool(stated)
 
 
 def was_seen_before(case: Case) -> bool:
     """`new = no` or `growing = no` alone does not show it, since tables also say so of a first scan."""
-    signs = ("previous_diameter", "previous_volume", "previous_solid_diameter", "scan_interval", "growing")
-    return not is_new(case) and any(case.get(sign) for sign in (*signs, "volume_doubling_time"))
+    return not is_new(case) and any(map(case.get, ("scan_interval", *_COMPARISONS)))
 
 
 def has_grown(case: Case, by_sizes: bool | None) -> bool:
     """By the guideline's own measure, which is None without sizes to compare, and by what `growing` says."""
     if by_sizes is None:
-        if case.get("growing") is None:  # an earlier size is of no use until today's is of the same kind
-            if case.get("previous_diameter"):
-                long_axis(case)
-            if case.get("previous_volume"):
-                case.note("previous_volume_mm3 has no volume_mm3 to be compared with", "unpaired-size")
+        for size, column in (("diameter", "diameter_mm"), ("volume", "volume_mm3")):
+            if case.get(f"previous_{size}") and not case.get(size):
+                case.flag(f"previous_{column} cannot be compared with this scan; give {column}", "unpaired-size")
         return case.need("growing", False, True)
     stated = case.get("growing")
     if stated is None:

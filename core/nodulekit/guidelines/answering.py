@@ -97,8 +97,8 @@ def _most_cautious(fork: Undecided, branches: Sequence[Answer]) -> Answer:
         others = [step for branch in differing for step in _steps_of(branch) if step.caution != recommendation.caution]
         otherwise = f" (it could also be {alternatives(others)})" if others else ""
         findings.append(fork.finding._replace(message=fork.finding.message + otherwise))
-    needs = [concept for branch in branches for concept in branch.needs]
-    return _answered(recommendation, findings, possible, needs)
+    unsettled = [worst] if fork.kind == "presumed" else branches
+    return _answered(recommendation, findings, possible, [concept for branch in unsettled for concept in branch.needs])
 
 
 def _steps_of(branch: Answer) -> Sequence[Recommendation]:

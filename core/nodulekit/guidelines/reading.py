@@ -29,6 +29,9 @@ _EXAMINATION_COLUMNS = (
     "accession_number",
     *(f"{what}_date" for what in ("exam", "examination", "scan", "study", "ct")),
     "date",
+    "visit",
+    "timepoint",
+    "screen",
 )
 
 
@@ -150,15 +153,16 @@ def _read_cells(
     values: list[dict[str, Any]] = [{} for _ in features.sample_ids]
     findings: Findings = defaultdict(lambda: defaultdict(list))
     for rows, finding in aligned.findings:
+        if finding.code == "rival-values":  # of two sizes that differ, the first may be the reassuring one
+            finding = finding._replace(refuses=True)
         for row in rows.tolist():
             findings[row][concepts.get(finding.feature)].append(finding)
     for at, (concept, column) in enumerate(inputs.items()):
-        numbers = matrix[:, at].copy()
-        for own in matches[at] if features.censoring is not None else ():
-            assert features.censoring is not None
-            for row in np.flatnonzero(features.censoring[:, own]).tolist():
-                # A reader takes `<8` as 4, which is the reassuring reading. Without the value, it is asked for.
-                why = f"{features.names[own]} is only a bound; give the value itself"
+        numbers = matrix[:, at]
+        if features.censoring is not None:
+            # A reader takes `<8` as 4, which is the reassuring reading.
+            why = "{feature} is only a bound; give the value itself"
+            for row in np.flatnonzero(features.censoring[:, list(matches[at])].any(axis=1)).tolist():
                 findings[row][concept] = [Finding("", why, column.name, True, "only-a-bound")]
         filled = np.flatnonzero(~np.isnan(numbers)).tolist()
         if is_in_centimetres(numbers, column):
