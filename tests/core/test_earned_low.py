@@ -177,6 +177,15 @@ def test_a_size_a_little_under_its_range_on_a_linear_scale_is_flagged():
     assert list(scorer.score({"scan": rows}).status) == ["ok", "flagged", "ok"]
 
 
+def test_gaps_scattered_over_a_wide_panel_are_ordinary_in_any_column():
+    def frames(seed):
+        rng = np.random.default_rng(seed)
+        values = np.where(rng.random((150, 200)) < 0.005, np.nan, rng.normal(size=(150, 200)))
+        return {"samples": pd.DataFrame({"label": np.arange(150) % 2}), "blood": pd.DataFrame(values).add_prefix("m")}
+
+    assert (trained_on(frames(0)).scorer.score(frames(1)).status != "ok").mean() <= 0.03
+
+
 def test_a_rare_gap_in_training_does_not_make_gaps_ordinary():
     frames = simulated_frames(1000)
     frames["lab"].loc[0, "age"] = frames["lab"].loc[:199, "ratio"] = np.nan

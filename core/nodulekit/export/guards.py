@@ -7,7 +7,7 @@ from spox import Tensor, Var, argument
 
 from nodulekit.export.graph import Graph, RecordVars, const, count_columns, op
 from nodulekit.schema.card import RATIO_LIMITS, CardFeature, CardModality
-from nodulekit.schema.features import LARGEST, Bools, Floats, limits_of
+from nodulekit.schema.features import LARGEST, Bools, Feature, Floats, limits_of
 
 
 class Ranges(NamedTuple):
@@ -50,7 +50,7 @@ class Ranges(NamedTuple):
         return np.where(self.positive, low * (low / high) ** widths, np.nan)
 
 
-def is_size(feature: CardFeature) -> bool:
+def is_size(feature: Feature) -> bool:
     return feature.concept in RATIO_LIMITS or feature.unit in ("mm", "cm", "mm3", "cm3")
 
 

@@ -131,13 +131,13 @@ def _too_good(cohort: Cohort, rows: Scored) -> Check:
 def _events(rows: Scored) -> Check:
     benign, malignant = rows.patients_by_class
     counts, few = f"{malignant:,} malignant and {benign:,} benign, counting patients", min(benign, malignant)
-    return Check(
-        question="Are there too few events?",
-        answer=f"Too few events: {counts}. With under {FEWEST_EVENTS} in a class, every figure is unstable."
-        if few < FEWEST_EVENTS
-        else f"No: {counts}." + " Calibration is only roughly known with under 100 of each." * (few < 100),
-        found=few < FEWEST_EVENTS,
-    )
+    if few < FEWEST_EVENTS:
+        answer = f"Too few events: {counts}. With under {FEWEST_EVENTS} in a class, every figure is unstable."
+    elif few < 100:
+        answer = f"No: {counts}. Calibration is only roughly known with under 100 of each."
+    else:
+        answer = f"No: {counts}."
+    return Check(question="Are there too few events?", answer=answer, found=few < FEWEST_EVENTS)
 
 
 def overlap_check(evaluation: Evaluation, seen: tuple[Bools, Bools] | None) -> Check:

@@ -36,7 +36,7 @@ def _survival(figures: Performance) -> str:
     if share is None:
         return f"{text}; it had next to no margin over chance (0.5) to survive."
     amount = "all" if share >= 1 else f"{share:.0%}" if share else "none"
-    unsure = " The fall is within the uncertainty of the new figure." * (share < 1 and figures.auc.high > before)
+    unsure = " The fall is within the uncertainty of the new figure." if share < 1 and figures.auc.high > before else ""
     return f"{text}: {amount} of its margin over chance (0.5) survived.{unsure}"
 
 

@@ -46,7 +46,7 @@ class CardFeature(Feature):
     positive: bool = False
     """Whether training had next to no value of 0 or less. Distance under the range is then on a log scale."""
     if_missing: Literal["impute", "flag", "refuse"] = "flag"
-    """`impute` only where training had more than a rare missing value in this column."""
+    """`impute` only where a missing value was ordinary in training."""
 
     @property
     def is_yes_no(self) -> bool:

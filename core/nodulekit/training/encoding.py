@@ -16,6 +16,7 @@ from nodulekit.export import columns, const, op
 from nodulekit.schema.card import CardFeature
 from nodulekit.schema.features import Feature, Features, Floats, Ints, Records, Values, is_present, limits_of
 from nodulekit.steps import MIN_PATIENTS
+from nodulekit.training.gaps import gaps_are_ordinary
 from nodulekit.training.staff import names_staff
 from nodulekit.vocabulary import name_key, physical_limits
 
@@ -37,7 +38,7 @@ class Encoding:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def fit(cls, found: Features, patient: Ints, modality: str) -> Self:
+    def fit(cls, found: Features, patient: Ints, modality: str, modalities: int = 1) -> Self:
         """Keep the columns and categories that enough patients share: a rare text may identify someone."""
         if isinstance(found.values, Records):
             return cls(tuple(CardFeature(**dict(column)) for column in found.columns), records=True)
@@ -45,12 +46,13 @@ class Encoding:
         if len(np.unique(patient[present])) < MIN_PATIENTS:  # a fold without the modality: its model is the base rate
             return cls((CardFeature(**dict(found.columns[0]) | {"categories": found.columns[0].categories and ()}),))
         kept, remarks = [], defaultdict(list)
-        for column, values in zip(found.columns, found.values.T, strict=True):
+        may_lack = gaps_are_ordinary(np.isnan(found.values[present]), found.columns, patient[present], modalities)
+        for column, values, is_optional in zip(found.columns, found.values.T, may_lack, strict=True):
             filled = ~np.isnan(values)
             learn = _learn_numbers if column.categories is None else _learn_categories
             update, remark = _STAFF if names_staff(column) else learn(column, values[filled], patient[filled])
             if update is not None:
-                update["if_missing"] = "flag" if filled[present].all() else "impute"
+                update["if_missing"] = "impute" if is_optional else "flag"
                 kept.append(CardFeature(**dict(column) | update))
             if remark:
                 remarks[remark].append(column.name)

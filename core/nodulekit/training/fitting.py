@@ -24,7 +24,7 @@ from nodulekit.training.conditions import learn_conditions, learn_size_checks, u
 from nodulekit.training.distribution import describe_distribution
 from nodulekit.training.encoding import Encoding
 from nodulekit.training.fusion import Fusion
-from nodulekit.training.novelty import describe_ranges, with_rare_gaps_flagged
+from nodulekit.training.novelty import describe_ranges
 from nodulekit.training.plan import JOINT, Plan
 
 INNER_FOLDS = 5
@@ -49,7 +49,10 @@ class Fitted:
     def fit(cls, cohort: Cohort, plan: Plan, seed: int, jobs: int = 1, title: str | None = None) -> Self:
         y, patient = cohort.sheet.labels.astype(np.int64), cohort.sheet.patients
         context = _context(cohort, deal_folds(y, patient, INNER_FOLDS, seed), seed)
-        encodings = {name: Encoding.fit(cohort.assays[name].features, patient, name) for name in plan.modalities}
+        encodings = {
+            name: Encoding.fit(cohort.assays[name].features, patient, name, len(plan.modalities))
+            for name in plan.modalities
+        }
         if empty := [note for encoding in encodings.values() if not encoding.features for note in encoding.notes]:
             raise InputError(
                 *(f"{note}. That leaves it no usable column; remove the table from the study" for note in empty)
@@ -141,7 +144,6 @@ def _card_input(
         features, novelty = describe_ranges(
             values[rows], features, context.patient[rows], context.folds[rows], len(inputs)
         )
-        features = with_rare_gaps_flagged(values[rows], features, len(inputs))
     config = cohort.study.modalities.get(name, ModalityConfig())
     return CardModality(
         plugin=assay.plugin,

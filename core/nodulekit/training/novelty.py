@@ -11,13 +11,12 @@ from nodulekit.training.order_statistics import inner_range, last_ranks, rounded
 
 FALSE_ALARMS = 0.016
 """The share of ordinary rows that all modalities' tests may flag together."""
-RARE_GAPS = 0.004
-"""And the share that may be flagged for a gap."""
 MIN_DISTANCE = 0.5
 MIN_DISTANCE_BELOW = 0.1
 _TESTS = 4
 """Those that ordinary rows can fail: a negative value, or a 2 among 0 and 1, is next to never ordinary."""
 _TAIL = 0.01
+_TAIL_ROWS = 8
 _STRAY_ZEROS = 0.002
 
 
@@ -26,11 +25,12 @@ def describe_ranges(
 ) -> tuple[tuple[CardFeature, ...], Novelty]:
     """The features with their ranges, and limits set on rows that were held out from those ranges."""
     values = np.where([f.categories is None for f in features], values, np.nan)
-    ranges, sizes = _usual_ranges(values, patient), np.array([is_size(feature) for feature in features])
-    held_out = [
-        _strangeness(values[folds == fold], _usual_ranges(values[folds != fold], patient[folds != fold]), sizes)
-        for fold in np.unique(folds)
-    ]
+    is_linear = np.array([feature.scale == "linear" for feature in features])
+    ranges, sizes = _usual_ranges(values, patient, is_linear), np.array([is_size(feature) for feature in features])
+    held_out = []
+    for fold in np.unique(folds):
+        others = _usual_ranges(values[folds != fold], patient[folds != fold], is_linear)
+        held_out.append(_strangeness(values[folds == fold], others, sizes))
     distance, below, size_below, outside, negatives, nonbinary = np.hstack(held_out)
     rate = FALSE_ALARMS / _TESTS / modalities
     described = tuple(
@@ -50,24 +50,7 @@ def describe_ranges(
     return described, novelty
 
 
-def with_rare_gaps_flagged(
-    values: Floats, features: tuple[CardFeature, ...], modalities: int
-) -> tuple[CardFeature, ...]:
-    """A few gaps in training do not make a gap ordinary. The fullest columns keep their flag, while it stays rare."""
-    gaps, flagged_rows, flagging = np.isnan(values), np.zeros(len(values), bool), set()
-    for at in np.argsort(gaps.sum(axis=0), kind="stable").tolist():
-        if (flagged_rows | gaps[:, at]).mean() <= RARE_GAPS / modalities:
-            flagged_rows |= gaps[:, at]
-            flagging.add(at)
-    return tuple(
-        feature.model_copy(update={"if_missing": "flag"})
-        if at in flagging and feature.if_missing == "impute"
-        else feature
-        for at, feature in enumerate(features)
-    )
-
-
-def _usual_ranges(values: Floats, patient: Ints) -> Ranges:
+def _usual_ranges(values: Floats, patient: Ints, is_linear: Bools) -> Ranges:
     """The 1st and 99th percentiles, at least a few patients in from each end, rounded outward."""
     no_one = np.full(values.shape[1], np.nan)
     ordered = np.sort(np.vstack([values[np.unique(patient, return_index=True)[1]], no_one]), axis=0)
@@ -80,7 +63,7 @@ def _usual_ranges(values: Floats, patient: Ints) -> Ranges:
     low = rounded(low, np.where(low > 0, np.minimum(width, low), width), np.floor)
     high = rounded(high, width, np.ceil)
     binary = ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0) & ~np.isnan(low)
-    positive = (low > 0) & (high > low) & ((values <= 0).sum(axis=0) <= _STRAY_ZEROS * len(values))
+    positive = is_linear & (low > 0) & (high > low) & ((values <= 0).sum(axis=0) <= _STRAY_ZEROS * len(values))
     low, high = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
     return Ranges(low, high, skewed, binary, positive)
 
@@ -113,6 +96,10 @@ def _limit_below(distance: Floats, rate: float) -> float | None:
 
 
 def _rarely_passed(statistic: Floats, rate: float) -> float:
-    """The conformal quantile; with too few rows for it, the largest value seen and half as much again."""
-    rank = math.ceil((len(statistic) + 1) * (1 - rate))
-    return float(np.sort(statistic)[rank - 1] if rank <= len(statistic) else 1.5 * statistic.max())
+    """The conformal quantile. With too few rows for it, an exponential tail is carried on past the largest value."""
+    ordered, rank = np.sort(statistic), math.ceil((len(statistic) + 1) * (1 - rate))
+    if rank <= len(ordered):
+        return float(ordered[rank - 1])
+    tail = ordered[-_TAIL_ROWS:]
+    further = (tail - tail[0]).mean() * -math.log((len(ordered) + 1) * rate)
+    return float(max(1.5 * ordered[-1], ordered[-1] + further))

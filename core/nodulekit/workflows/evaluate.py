@@ -101,6 +101,7 @@ def evaluate(
     checks[:0] = adaptation_checks(frozen.card.parent, cohort)
     simulated = cohort.study.simulated or frozen.card.population.simulated
     notes = [SIMULATED] if simulated else []
+    notes += [f"When the scorer was fitted: {finding}" for finding in frozen.card.audit]
     notes += [*low_band_remarks(frozen.card), *cohort.notes, *cohort.failures, *reading.notes]
     with threadpool_limits(1):
         report_data = ReportData.of(frozen.card, cohort, cohort, {NEW_DATA: evaluation}, comparators, checks, notes)

@@ -113,7 +113,8 @@ def _characteristics(data: ReportData) -> Table:
         rows += [_counts(name, level, codes == at, groups) for at, level in enumerate(levels) if at in codes]
     rows += [_counts("Modality at hand", name, assay.present, groups) for name, assay in cohort.assays.items()]
     note = "Median (quartiles), or nodules (%). Measurements are of the nodules that have that modality."
-    note += " The first three columns are the training rows." * bool(tests)
+    if tests:
+        note += " The first three columns are the training rows."
     return Table("characteristics", "Characteristics of the nodules and their patients.", rows, note, grouped=True)
 
 

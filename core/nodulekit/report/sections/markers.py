@@ -60,7 +60,8 @@ def marker_blocks(data: ReportData) -> Iterator[Block]:
     )
     if best := order[:_IN_HEAT_MAP]:
         caption = f"The {len(best)} features with the least P values, clustered by Ward's method. Grey is missing."
-        caption += " An even sample of the nodules is drawn." * (len(y) > maps.MOST_COLUMNS)
+        if len(y) > maps.MOST_COLUMNS:
+            caption += " An even sample of the nodules is drawn."
         yield Figure("heat-map", caption, maps.heat_map(np.column_stack([values[n] for n in best]), best, y))
     yield from _components(data, cohort, list(columns.values()))
     yield from _odds_ratios(data)
@@ -105,7 +106,8 @@ def _components(data: ReportData, cohort: Cohort, columns: list[Column]) -> Iter
     colouring = next((groupings[name] for name in wanted if name in groupings), diagnosis)
     if matrices:
         caption = f"Principal components of each modality's ranks, coloured by {colouring.name}."
-        caption += " Colours that lie apart point to a batch effect." * (colouring is not diagnosis)
+        if colouring is not diagnosis:
+            caption += " Colours that lie apart point to a batch effect."
         yield Figure("principal-components", caption, maps.principal_components(matrices, colouring))
 
 

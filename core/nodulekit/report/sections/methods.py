@@ -40,7 +40,7 @@ def methods_section(data: ReportData) -> Section:
     references = [f"[{at + 1}] {text}" for at, text in enumerate(dict.fromkeys([*_REFERENCES, *cited]))]
     blocks: list[Block] = [
         " ".join(_design(data)),
-        *[_STATISTICS] * bool(data.sets),
+        _STATISTICS if data.sets else "",
         f"The audit reports a grouping that alone gives a cross-validated AUC of {SHORTCUT_AUC} or more with P "
         f"< {ALPHA}; detection limits that give {audit.LIMIT_AUC} or more among the lowest values, and a "
         f"feature that gives {audit.TOO_GOOD_AUC} or more, both allowing for the number of features; and fewer than "
@@ -68,7 +68,7 @@ def _step(config: StepConfig) -> str:
 def _design(data: ReportData) -> Iterator[str]:
     card = data.card
     if not data.is_training:
-        yield f"The frozen scorer{f' {card.name}' * card.published} was applied with no refitting or recalibration."
+        yield f"The frozen scorer{f' {card.name}' if card.published else ''} was applied with no refitting or recalibration."
     if card.integrator:
         recipe = f" under the recipe {card.provenance.recipe}" if card.provenance.recipe else ""
         yield (
@@ -109,10 +109,9 @@ def _selections(data: ReportData) -> Iterator[Row]:
     for name, model in data.card.models.items():
         for step, facts in model.fitted.items():
             if isinstance(facts, dict) and isinstance(kept := facts.get("kept"), list):
-                names = [
-                    *map(str, kept[:_MOST_KEPT]),
-                    *[f"and {len(kept) - _MOST_KEPT:,} more"] * (len(kept) > _MOST_KEPT),
-                ]
+                names = [str(feature) for feature in kept[:_MOST_KEPT]]
+                if len(kept) > _MOST_KEPT:
+                    names.append(f"and {len(kept) - _MOST_KEPT:,} more")
                 count = f"{len(kept):,} of {facts['candidates']}" if "candidates" in facts else f"{len(kept):,}"
                 yield {"Model": name, "Selector": step, "Kept": count, "Features": ", ".join(names) or "none"}
 

@@ -38,7 +38,7 @@ def performance_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Blo
     rows = evaluation.rows()
     yield (
         "The scorer uses whichever modalities each nodule has. "
-        + "Every risk comes from a fit that never saw that patient. " * (evaluation.folds is not None)
+        + ("Every risk comes from a fit that never saw that patient. " if evaluation.folds else "")
         + f"Its AUC is {show(stats.auc(*rows))} by DeLong's method, and "
         f"{show(attempt(stats.bootstrap_auc, *rows))} by the bootstrap."
     )

@@ -14,7 +14,7 @@ _NOT_VALIDATED = "This scorer was not validated, so nothing here says how good i
 
 
 def summary_section(data: ReportData) -> Section:
-    findings = [*[SIMULATED] * data.is_simulated, *data.findings]
+    findings = [SIMULATED, *data.findings] if data.is_simulated else list(data.findings)
     notes = [without_folders(text) for text in data.metrics.warnings if text not in findings]
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES} more are under warnings in metrics.json."]
@@ -66,7 +66,7 @@ def _bands(figures: Performance) -> str:
 def _against_what(data: ReportData) -> Iterator[str]:
     for where, figures in data.performance.items():
         for name, comparison in figures.comparators.items() if figures.auc else ():
-            yield f"{where}: " * (len(data.sets) > 1) + _verdict(name, comparison, figures.samples)
+            yield _in_set(data, where, _verdict(name, comparison, figures.samples))
     if data.sets and not data.comparators:
         yield "No outside comparator was given; --compare adds a published model or a column of scores."
     for where, evaluation in list(data.sets.items())[:1]:
@@ -75,7 +75,11 @@ def _against_what(data: ReportData) -> Iterator[str]:
         if len(alone) > 1 and areas:
             best = max(areas, key=lambda name: areas[name])
             verdict = _verdict(f"its best single modality, {best}", alone[best], data.performance[where].samples)
-            yield f"{where}: " * (len(data.sets) > 1) + verdict
+            yield _in_set(data, where, verdict)
+
+
+def _in_set(data: ReportData, name: str, text: str) -> str:
+    return f"{name}: {text}" if len(data.sets) > 1 else text
 
 
 def _verdict(name: str, comparison: Comparison, samples: int) -> str:
@@ -83,7 +87,7 @@ def _verdict(name: str, comparison: Comparison, samples: int) -> str:
     if not (gap and ours and theirs):
         return f"The difference from {name} is not estimable: {comparison.not_estimable}."
     verdict = "Better than" if gap.low > 0 else "Worse than" if gap.high < 0 else "Not shown to differ from"
-    on = f", on the {comparison.samples:,} nodules that have both" * (comparison.samples < samples)
+    on = f", on the {comparison.samples:,} nodules that have both" if comparison.samples < samples else ""
     return (
         f"{verdict} {name}: AUC {ours.value:.3f} against {theirs.value:.3f}, a difference of {show(gap.estimate)}{on}."
     )
@@ -95,13 +99,13 @@ def _on_whom(data: ReportData) -> Iterator[str]:
             sites = len(from_text("site", data.sets[name].cohort.sheet.column("site")).levels)
             yield (
                 f"{name}: {figures.samples:,} nodules of {figures.patients:,} patients"
-                f"{f' at {sites} sites' * (sites > 1)}; {figures.malignant:,} "
+                f"{f' at {sites} sites' if sites > 1 else ''}; {figures.malignant:,} "
                 f"({figures.malignant / figures.samples:.1%}) are malignant."
             )
     card, population = data.card, data.card.population
     fitted = f" was fitted on {population.samples:,} nodules and" if population.samples else ""
     fitted = " was adapted from another, and" if card.parent else fitted
-    text = f"The scorer{f' ({card.name})' * card.published}{fitted} uses {', '.join(card.modalities)}."
+    text = f"The scorer{f' ({card.name})' if card.published else ''}{fitted} uses {', '.join(card.modalities)}."
     if population.prevalence:
         text += f" Its risks assume that {population.prevalence:.0%} of nodules are malignant."
     yield text

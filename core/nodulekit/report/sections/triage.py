@@ -32,7 +32,8 @@ def triage_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Block]:
     caption = "Risks by diagnosis, coloured by the band that each nodule was given."
     if lines:
         caption += " Dashed lines are the scorer's thresholds for a nodule with every modality."
-        caption += " Each fold set its own, so the colours overlap them." * (evaluation.folds is not None)
+        if evaluation.folds is not None:
+            caption += " Each fold set its own, so the colours overlap them."
     yield Figure("risks", caption, risks_by_band(rows, band, lines))
     yield Table(
         "bands",
