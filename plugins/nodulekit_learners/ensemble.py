@@ -13,6 +13,8 @@ from nodulekit_learners.ridge import KernelRidge, LinearRidge
 from nodulekit_learners.trees import Boosting, Forest, Trees, cross_fit_trees
 
 _SHRINKAGE = 5.0
+_FOREST_LEAVES = 2
+"""The forest's leaves hold this many times the fewest patients: they give less away, and cost no accuracy."""
 
 
 class Ensemble(CrossFitting, Classifier):
@@ -25,7 +27,7 @@ class Ensemble(CrossFitting, Classifier):
         fitted: dict[str, tuple[LinearRidge | KernelRidge | Trees, Floats]] = {
             "linear": LinearRidge.cross_fit(levels, y, splits),
             "kernel": KernelRidge.cross_fit(levels, y, splits, len(np.unique(context.patient)), context.seed),
-            "forest": cross_fit_trees(Forest, levels, y, weights, splits, context.seed),
+            "forest": cross_fit_trees(Forest, levels, y, weights / _FOREST_LEAVES, splits, context.seed),
             "boosting": cross_fit_trees(Boosting, levels, y, weights, splits, context.seed),
         }
         self.learners_ = {name: learner for name, (learner, _) in fitted.items()}

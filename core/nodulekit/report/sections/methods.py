@@ -68,7 +68,8 @@ def _step(config: StepConfig) -> str:
 def _design(data: ReportData) -> Iterator[str]:
     card = data.card
     if not data.is_training:
-        yield f"The frozen scorer{f' {card.name}' if card.published else ''} was applied with no refitting or recalibration."
+        name = f" {card.name}" if card.published else ""
+        yield f"The frozen scorer{name} was applied with no refitting or recalibration."
     if card.integrator:
         recipe = f" under the recipe {card.provenance.recipe}" if card.provenance.recipe else ""
         yield (
