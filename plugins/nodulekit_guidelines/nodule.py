@@ -176,6 +176,10 @@ def has_grown(case: Case, by_sizes: bool | None) -> bool:
         for size, column in (("diameter", "diameter_mm"), ("volume", "volume_mm3")):
             if case.get(f"previous_{size}") and not case.get(size):
                 case.flag(f"previous_{column} cannot be compared with this scan; give {column}", "unpaired-size")
+        case.note(
+            "growth goes by `growing`, for want of a previous_diameter_mm or previous_volume_mm3 to compare",
+            "growth-as-stated",
+        )
         return case.need("growing", False, True)
     stated = case.get("growing")
     if stated is None:

@@ -60,8 +60,9 @@ def report(nlst, positive, title):
         of_all = SHARE_OF_TRIAL * SCREENS[name]
         print(
             f"{title}, {name}: sensitivity {percent(share(cancers.positive))} of {len(cancers)}; "
-            f"false positives {percent(share(others.positive, others.pid))} of {len(others)}; positive {own.positive.mean():.1%} of "
-            f"{len(own)}; of all screens, about {others.positive.sum() / (of_all - len(cancers)):.1%} false positives "
+            f"false positives {percent(share(others.positive, others.pid))} of {len(others)}; "
+            f"positive {own.positive.mean():.1%} of {len(own)}; "
+            f"of all screens, about {others.positive.sum() / (of_all - len(cancers)):.1%} false positives "
             f"and {own.positive.sum() / of_all:.1%} positive"
         )
 
@@ -80,6 +81,7 @@ if __name__ == "__main__":
             f"sensitivity {sensitivity / own_sensitivity:.1%}; false positives {false / own_false:.1%}"
         )
     certain, possible = np.array([could_be(advice) for advice in advised]).T
+    print(f"{(certain != possible).sum()} nodules are open: positive or negative, by a value that is missing")
     report(nlst, certain, "v2022, an open nodule as negative")
     report(nlst, possible, "v2022, an open nodule as positive")
     # Version 1.0's differences, one more at a time.
