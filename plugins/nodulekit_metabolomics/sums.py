@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from pydantic import JsonValue
 
-from nodulekit import Feature, Features, Finding, wanted_columns
+from nodulekit import Feature, Features, wanted_columns
 from nodulekit.errors import listed
 from nodulekit.schema import Bools, Floats
 from nodulekit.vocabulary import conversion_factor
@@ -28,18 +28,17 @@ _BY_CLASS = {
 }
 _BY_NAME = {"TG": r"TG\b", "DG": r"DG\b", "PC": r"PC\b", "LPC": r"(L|lyso)PC\b"}
 MAX_UNMEASURED_SHARE = 0.1
-_PARTIAL = "{feature} lacks members that make up over a tenth of it in the sample's batch"
 
 
 def with_class_sums(features: Features) -> Features:
     """A sum is missing where the members that a sample lacks usually make up over a tenth of it.
 
-    What is usual comes from the sample's batch, or in scoring from the shares that the scorer's card holds.
+    What is usual comes from the shares in the scorer's card, or without them from the sample's batch.
     """
     factors, unit = _molar_factors(features)
     batches = np.array([features.batches.get(sample, "") for sample in features.sample_ids])
     wanted = {column.name: column for column in wanted_columns() or ()}
-    columns, sums, findings, left_out = [], [], [], []
+    columns, sums, left_out = [], [], []
     for title, members in _members(features).items():
         if np.isnan(factors[members]).any():
             left_out.append(title)
@@ -47,17 +46,14 @@ def with_class_sums(features: Features) -> Features:
         name, names = f"Sum of {title}", [features.columns[at].name for at in members]
         molar = features.matrix[:, members] * factors[members]
         absent, shares = np.isnan(molar), _shares_in_batch(molar, batches)
-        is_short = (shares * absent).sum(axis=1) > MAX_UNMEASURED_SHARE
-        if name in wanted:
-            trained = wanted[name].annotations.get("shares")
-            is_missing = _lacks_trained_members(absent, names, trained)
-            if trained is None:  # an older card; the batch may flag the sum, but not change it
-                short = [features.sample_ids[row] for row in np.flatnonzero(is_short).tolist()]
-                findings += [Finding(sample, _PARTIAL, name, code="partial-sum") for sample in short]
+        trained = wanted[name].annotations.get("shares") if name in wanted else None
+        if isinstance(trained, dict):
+            lacking = _lacking_share(absent, names, trained)
         else:
-            is_missing = is_short
+            lacking = (shares * absent).sum(axis=1)
+        is_missing = absent.all(axis=1) | (lacking > MAX_UNMEASURED_SHARE)
         columns.append(Feature(name=name, unit=unit, annotations={"class": "sum", "shares": _least(shares, names)}))
-        sums.append(np.where(is_missing | absent.all(axis=1), np.nan, np.nansum(molar, axis=1)))
+        sums.append(np.where(is_missing, np.nan, np.nansum(molar, axis=1)))
     notes = list(features.notes)
     if left_out:
         notes.append(f"no molar sum of {listed(left_out, 12)} can be had from {features.columns[0].unit}; export in µM")
@@ -66,7 +62,6 @@ def with_class_sums(features: Features) -> Features:
         columns=(*features.columns, *columns),
         values=np.column_stack([features.matrix, *sums]),
         censoring=None if features.censoring is None else np.pad(features.censoring, ((0, 0), (0, len(sums)))),
-        findings=[*features.findings, *findings],
         notes=notes,
     )
 
@@ -108,8 +103,7 @@ def _least(shares: Floats, names: list[str]) -> JsonValue:
     return {name: float(f"{share:.2g}") for name, share in zip(names, least, strict=True) if share > 0}
 
 
-def _lacks_trained_members(absent: Bools, names: list[str], trained: JsonValue) -> Bools:
-    shares = {name: float(str(share)) for name, share in trained.items()} if isinstance(trained, dict) else {}
+def _lacking_share(absent: Bools, names: list[str], trained: dict[str, JsonValue]) -> Floats:
+    shares = {name: float(str(share)) for name, share in trained.items()}
     not_in_files = sum(share for name, share in shares.items() if name not in names)
-    lacking = not_in_files + absent @ np.array([shares.get(name, 0) for name in names])
-    return np.asarray(lacking > MAX_UNMEASURED_SHARE)
+    return np.asarray(not_in_files + absent @ np.array([shares.get(name, 0) for name in names]))

@@ -41,9 +41,8 @@ def test_for_a_scorer_a_sum_does_not_depend_on_the_other_samples(tmp_path):
             np.testing.assert_equal(scored(tmp_path / "new.txt", columns, [well, *neighbours]).matrix[0, 2], expected)
 
 
-def test_for_a_card_with_no_shares_the_batch_only_flags_a_sum(tmp_path):
+def test_a_card_with_no_shares_takes_them_from_the_batch(tmp_path):
     columns = read(write(tmp_path / "training.txt", export([("x", 95, 5)]))).columns
     columns = tuple(column.model_copy(update={"annotations": {}}) for column in columns)
     features = scored(tmp_path / "new.txt", columns, [("a", FAILED, 5), ("x", 95, 5)])
-    assert features.matrix[0, 2] == 5
-    assert [(finding.sample_id, finding.code) for finding in features.findings] == [("a", "partial-sum")]
+    np.testing.assert_equal(features.matrix[:, 2], [np.nan, 100])
