@@ -45,7 +45,9 @@ def unit_headers(table: Table) -> Iterator[tuple[str, str]]:
 
 def _holds_only_lengths(table: Table, name: str) -> bool:
     cells = table.columns[name]
-    return len(cells) > 0 and cells[0].as_py() in _LENGTHS and _LENGTHS.issuperset(filter(None, _units(table, name)))
+    if not len(cells) or cells[0].as_py() not in _LENGTHS or name == table.find(*ID_COLUMNS):
+        return False
+    return _LENGTHS.issuperset(filter(None, _units(table, name)))
 
 
 def named_owner(table: Table, stem: str) -> str | None:
