@@ -2,6 +2,7 @@ from .benefit import BandTable as BandTable
 from .benefit import Benefit as Benefit
 from .benefit import band_table as band_table
 from .benefit import net_benefit as net_benefit
+from .benefit import net_benefit_intervals as net_benefit_intervals
 from .cutoffs import OperatingPoint as OperatingPoint
 from .cutoffs import cutoff_at_sensitivity as cutoff_at_sensitivity
 from .cutoffs import cutoff_at_specificity as cutoff_at_specificity
@@ -16,6 +17,7 @@ from .estimates import Test as Test
 from .markers import Marker as Marker
 from .markers import marker_table as marker_table
 from .markers import wilcoxon as wilcoxon
+from .prevalence import share_malignant as share_malignant
 from .proportions import proportion as proportion
 from .proportions import share as share
 from .reclassification import Improvement as Improvement
@@ -29,15 +31,20 @@ from .reliability import brier as brier
 from .reliability import calibration as calibration
 from .reliability import calibration_curve as calibration_curve
 from .reliability import hosmer_lemeshow as hosmer_lemeshow
+from .reliability import recalibrated as recalibrated
 from .reliability import spiegelhalter as spiegelhalter
 from .roc import auc as auc
 from .roc import auc_variance as auc_variance
 from .roc import bootstrap_auc as bootstrap_auc
 from .roc import compare_paired as compare_paired
 from .roc import compare_unpaired as compare_unpaired
+from .sample_size import DevelopmentSize as DevelopmentSize
 from .sample_size import auc_power as auc_power
 from .sample_size import auc_sample_size as auc_sample_size
+from .sample_size import development_sample_size as development_sample_size
 from .sample_size import sensitivity_sample_size as sensitivity_sample_size
+from .sites import CombinedAuc as CombinedAuc
+from .sites import combine_aucs as combine_aucs
 from .two_by_two import Accuracy as Accuracy
 from .two_by_two import accuracy as accuracy
 from .two_by_two import accuracy_from_counts as accuracy_from_counts

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nodulekit.errors import InputError
-from nodulekit.schema.features import Floats
-from nodulekit.stats.estimates import Estimate, Scored
+from nodulekit.schema.features import Floats, Ints
+from nodulekit.stats.estimates import Estimate, Scored, normal_quantile, variance_of_class_means
 from nodulekit.stats.proportions import share
 from nodulekit.stats.two_by_two import Accuracy, accuracy
 
@@ -48,6 +48,41 @@ def net_benefit(
     caught, alarmed = (1 - np.searchsorted(s, at, "left" if inclusive else "right") / len(s) for s in classes)
     harm = (1 - prevalence) * at / (1 - at)
     return Benefit(at, caught, alarmed, prevalence * caught - harm * alarmed, prevalence - harm, prevalence)
+
+
+def net_benefit_intervals(
+    y: ArrayLike,
+    risk: ArrayLike,
+    thresholds: ArrayLike,
+    patient: ArrayLike | None = None,
+    prevalence: float | None = None,
+    standardised: bool = False,
+    level: float = 0.95,
+) -> list[Estimate]:
+    """The net benefit at each threshold, with its Wald interval (Marsh, Janes and Pepe, Biometrics 76:843, 2020).
+
+    A stated `prevalence` is taken as known. Without one, the interval allows for chance in the sample's own.
+    """
+    y, risk, patient = Scored.of_risks(y, risk, patient, least=2)
+    benefit, z = net_benefit(y, risk, thresholds, prevalence), normal_quantile(level)
+    scale = benefit.prevalence if standardised else 1.0
+    most, estimates = benefit.prevalence / scale, []
+    for threshold, value in zip(benefit.threshold, benefit.net_benefit / scale, strict=True):
+        gain = np.where(y == 1, 1, -threshold / (1 - threshold)) * (risk > threshold) / scale
+        if prevalence is not None:
+            variance = variance_of_class_means(gain * np.where(y == 1, prevalence, 1 - prevalence), y, patient)
+        elif standardised:
+            variance = _variance_of_mean(gain - value * y / scale, patient)  # the delta method, for a ratio
+        else:
+            variance = _variance_of_mean(gain, patient)
+        margin = z * variance**0.5
+        estimates.append(Estimate(float(value), float(value - margin), min(float(value + margin), most)))
+    return estimates
+
+
+def _variance_of_mean(values: Floats, patient: Ints) -> float:
+    totals = np.bincount(patient, values - values.mean()) / len(values)
+    return float(totals @ totals) * len(totals) / (len(totals) - 1)
 
 
 class BandTable(NamedTuple):

@@ -1,15 +1,18 @@
-"""Calibration: whether risks match the share of nodules that are malignant."""
+"""Calibration: whether risks match the share of nodules that are malignant.
+
+A `prevalence` says that the rows were sampled by diagnosis, and that the risks are for a population with that share.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, logit, ndtr
+from scipy.special import chdtrc, expit, logit, ndtr
 
 from nodulekit.schema.features import Floats, Ints
 from nodulekit.stats.estimates import Estimate, NotEstimable, Scored, Test
-from nodulekit.stats.proportions import share
+from nodulekit.stats.prevalence import class_weights, log_odds_shift, share_malignant, shifted
 from nodulekit.stats.regression import INTERCEPT, logistic
 
 _NEVER_CERTAIN = 1e-12
@@ -32,20 +35,44 @@ class HosmerLemeshow(NamedTuple):
     expected: Floats
 
 
-def brier(y: ArrayLike, risk: ArrayLike) -> float:
+def brier(y: ArrayLike, risk: ArrayLike, prevalence: float | None = None) -> float:
     rows = Scored.of_risks(y, risk, least=0)
     if not len(rows.y):
         raise NotEstimable("no scored nodule has a label")
-    return math.fsum((rows.score - rows.y) ** 2) / len(rows.y)  # an exact sum is the same in any order of rows
+    weights = class_weights(rows.y, prevalence)
+    # An exact sum is the same in any order of rows.
+    return math.fsum(weights * (rows.score - rows.y) ** 2) / math.fsum(weights)
 
 
-def calibration(y: ArrayLike, risk: ArrayLike, patient: ArrayLike | None = None, level: float = 0.95) -> Calibration:
+def _log_odds(risk: Floats) -> Floats:
+    return np.asarray(logit(risk.clip(_NEVER_CERTAIN, 1 - _NEVER_CERTAIN)))
+
+
+def calibration(
+    y: ArrayLike,
+    risk: ArrayLike,
+    patient: ArrayLike | None = None,
+    level: float = 0.95,
+    prevalence: float | None = None,
+) -> Calibration:
     """Logistic regression of the label on the risk's log-odds (Cox, Biometrika 45:562, 1958)."""
     rows = Scored.of_risks(y, risk, patient).require_spread()
-    log_odds = logit(rows.score.clip(_NEVER_CERTAIN, 1 - _NEVER_CERTAIN))
-    free = logistic(rows.y, {"slope": log_odds}, rows.patient, level).coefficients
-    fixed = logistic(rows.y, {}, rows.patient, level, offset=log_odds).coefficients
+    log_odds = _log_odds(rows.score)
+    sampling = np.full(len(log_odds), -log_odds_shift(rows.y, prevalence))
+    free = logistic(rows.y, {"slope": log_odds}, rows.patient, level, offset=sampling).coefficients
+    fixed = logistic(rows.y, {}, rows.patient, level, offset=log_odds + sampling).coefficients
     return Calibration(free["slope"].estimate, fixed[INTERCEPT].estimate, free[INTERCEPT].estimate)
+
+
+def recalibrated(y: ArrayLike, risk: ArrayLike, fold: ArrayLike, prevalence: float | None = None) -> Floats:
+    """The risks with a new intercept and slope. Each fold's are fitted on the other folds, so none flatters itself."""
+    y, risk, fold = Scored.of_risks(y, risk, fold).require_spread()
+    log_odds, new = _log_odds(risk), np.empty(len(y))
+    for held_out in (fold == number for number in range(fold.max() + 1)):
+        line = logistic(y[~held_out], {"slope": log_odds[~held_out]}).coefficients
+        intercept = line[INTERCEPT].value + log_odds_shift(y[~held_out], prevalence)
+        new[held_out] = expit(intercept + line["slope"].value * log_odds[held_out])
+    return new
 
 
 def _bins(risk: Floats, groups: int) -> Ints:
@@ -55,20 +82,27 @@ def _bins(risk: Floats, groups: int) -> Ints:
 
 
 def calibration_curve(
-    y: ArrayLike, risk: ArrayLike, patient: ArrayLike | None = None, groups: int = 10
+    y: ArrayLike, risk: ArrayLike, patient: ArrayLike | None = None, groups: int = 10, prevalence: float | None = None
 ) -> list[tuple[float, Estimate]]:
     """For each quantile group of risk, its mean risk and the share that is malignant."""
     rows = Scored.of_risks(y, risk, patient)
     bins = _bins(rows.score, groups)
     members = (bins == at for at in range(bins.max() + 1))
-    return [(float(rows.score[m].mean()), share(rows.y[m], rows.patient[m])) for m in members]
+    weights = class_weights(rows.y, prevalence)
+    return [
+        (float(np.average(rows.score[m], weights=weights[m])), share_malignant(rows.y, m, rows.patient, prevalence))
+        for m in members
+    ]
 
 
-def hosmer_lemeshow(y: ArrayLike, risk: ArrayLike, groups: int = 10, fitted: bool = True) -> HosmerLemeshow:
+def hosmer_lemeshow(
+    y: ArrayLike, risk: ArrayLike, groups: int = 10, fitted: bool = True, prevalence: float | None = None
+) -> HosmerLemeshow:
     """`fitted` says that the model was fitted on these rows, which costs two degrees of freedom."""
     rows = Scored.of_risks(y, risk)
     bins = _bins(rows.score, groups)
-    sizes, observed, expected = np.bincount(bins), np.bincount(bins, rows.y), np.bincount(bins, rows.score)
+    as_sampled = shifted(rows.score, -log_odds_shift(rows.y, prevalence))
+    sizes, observed, expected = np.bincount(bins), np.bincount(bins, rows.y), np.bincount(bins, as_sampled)
     variance = expected * (1 - expected / sizes)
     if len(sizes) < 3 or not variance.all():
         raise NotEstimable("the risks are too heavily tied to group")

@@ -44,11 +44,11 @@ def auc(y: ArrayLike, score: ArrayLike, patient: ArrayLike | None = None, level:
     rows, z = Scored.of(y, score, patient, least=2), normal_quantile(level)
     value, margin = area(rows.y, rows.score), z * auc_variance(*rows) ** 0.5
     if not margin:
-        return _score_interval(value, *rows.patients_by_class, z)
+        return score_interval(value, *rows.patients_by_class, z)
     return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
 
 
-def _score_interval(value: float, controls: int, cases: int, z: float) -> Estimate:
+def score_interval(value: float, controls: int, cases: int, z: float) -> Estimate:
     """Method 5 of Newcombe, Stat Med 25:559 (2006)."""
     a = np.linspace(0, 1, 100_001)
     spread = 1 + ((controls + cases) / 2 - 1) * ((1 - a) / (2 - a) + a / (1 + a))
