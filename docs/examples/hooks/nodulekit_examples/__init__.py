@@ -1,6 +1,6 @@
 """One example of each hook."""
 
-from nodulekit import IntegratorSpec, Modality, Recipe, ScorerSpec, StepSpec, Trial, Writer, hookimpl
+from nodulekit import Guideline, IntegratorSpec, Modality, Recipe, ScorerSpec, StepSpec, Trial, Writer, hookimpl
 
 
 @hookimpl
@@ -59,6 +59,20 @@ def nodulekit_recipes() -> list[Recipe]:
 @hookimpl
 def nodulekit_scorers() -> list[ScorerSpec]:
     return [ScorerSpec(name="by-size", summary="An invented formula", build="nodulekit_examples.by_size:build")]
+
+
+@hookimpl
+def nodulekit_guidelines() -> list[Guideline]:
+    return [
+        Guideline(
+            name="size-protocol",
+            title="A protocol by size",
+            summary="An invented protocol",
+            source="This example",
+            rules="nodulekit_examples.protocol:rules",
+            inputs=("diameter_mm",),
+        )
+    ]
 
 
 @hookimpl

@@ -18,6 +18,11 @@ def test_the_ready_made_scorer_in_the_text_format(tmp_path):
     assert second.startswith("B: no risk")
 
 
+def test_the_guideline_reads_a_size_in_any_unit():
+    nodules = pd.DataFrame({"sample_id": ["A", "B"], "diameter_cm": [0.9, 0.5]})
+    assert [advice.action for advice in nodulekit.advise("size-protocol", nodules)] == ["work_up", "ct"]
+
+
 def test_the_cells_of_one_size_are_one_record(tmp_path):
     (tmp_path / "P1.csv").write_text("cell,size\na,12\nb,9.5\nc,12\n")
     records = nodulekit.extract("cells", tmp_path / "P1.csv").values
