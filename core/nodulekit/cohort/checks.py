@@ -55,9 +55,14 @@ def _in_several(sheet: SampleSheet, column: str) -> Iterator[str]:
     for patient, value in zip(sheet.patient_ids, sheet.columns[column], strict=True):
         seen[patient].add(value)
     if torn := [patient for patient, values in seen.items() if len(values) > 1]:
+        doubt = (
+            f". Patients were inferred from {sheet.inferred.evidence}; if wrongly, add a patient_id"
+            if sheet.inferred
+            else ""
+        )
         yield (
             f"{sheet.source}: the patient {listed(torn)} is in more than one {column} "
-            f"({listed(sorted(seen[torn[0]]))}); keep all of a patient's nodules in one {column}"
+            f"({listed(sorted(seen[torn[0]]))}); keep all of a patient's nodules in one {column}{doubt}"
         )
 
 

@@ -26,7 +26,11 @@ class Cohort:
     def take(self, rows: Ints, renumber: bool = False) -> Self:
         """These rows; under new ids if `renumber`, so that a row may repeat."""
         sheet = self.sheet.take(rows)
-        sheet = replace(sheet, sample_ids=[str(at) for at in range(len(rows))]) if renumber else sheet
+        if renumber:
+            ids = [str(at) for at in range(len(rows))]
+            patients = dict(zip(ids, sheet.patient_ids, strict=True))
+            inferred = sheet.inferred._replace(by_sample=patients) if sheet.inferred else None
+            sheet = replace(sheet, sample_ids=ids, inferred=inferred)
         assays = {
             name: replace(assay, features=assay.features.reindex(sheet.sample_ids, rows))
             for name, assay in self.assays.items()

@@ -3,13 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import JsonValue
 
 from nodulekit.schema.features import Bools, Features, Floats, Ints, is_present
 from nodulekit.schema.study import Level
+
+
+class InferredPatients(NamedTuple):
+    by_sample: Mapping[str, str]
+    evidence: str
+    """What they were inferred from, to follow the word "from" in a sentence."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,10 @@ class SampleSheet:
     """All other columns, as text: `patient_id`, `site`, `batch`, `split`, `fold` and any subgroups."""
     source: str | None = None
     """The file, for messages; None if there was no sheet, and these are just the ids found."""
+    inferred: InferredPatients | None = None
+    """Who the patients seem to be, where no `patient_id` says."""
+    numbered: bool = False
+    """Whether the ids are just row numbers, which name nobody outside this table."""
 
     @classmethod
     def unlabelled(cls, sample_ids: Sequence[str]) -> Self:
@@ -35,8 +45,17 @@ class SampleSheet:
         """A column's text; all empty if the sheet lacks it."""
         return self.sample_ids if name == "sample_id" else self.columns.get(name) or [""] * len(self)
 
+    @property
+    def patient_basis(self) -> Literal["stated", "inferred", "unknown"]:
+        """How the patients are known. If `unknown`, each row counts as a patient, and nothing was grouped."""
+        if "patient_id" in self.columns:
+            return "stated"
+        return "inferred" if self.inferred else "unknown"
+
     @cached_property
     def patient_ids(self) -> Sequence[str]:
+        if self.inferred:
+            return [self.inferred.by_sample.get(key, key) for key in self.sample_ids]
         return self.columns.get("patient_id", self.sample_ids)
 
     @cached_property

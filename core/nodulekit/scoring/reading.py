@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from nodulekit.cohort.assemble import assembled
 from nodulekit.cohort.cohort import Cohort
+from nodulekit.cohort.inferred_patients import with_inferred_patients
 from nodulekit.cohort.parts import Assay
 from nodulekit.cohort.sheet import read_sheet
 from nodulekit.errors import InputError, listed
@@ -29,7 +30,8 @@ from nodulekit.tables.names import name_key
 def read_input(data: Any, card: ModelCard, rename: Mapping[str, str], jobs: int | None, labelled: bool) -> Batch:
     """A study of any kind, one table or DataFrame, rows of values by column, or one raw file."""
     with naming_extractor_faults(card):
-        return laid_out(_as_cohort(data, card, rename, jobs, labelled), card)
+        cohort = _as_cohort(data, card, rename, jobs, labelled)
+        return laid_out(with_inferred_patients(cohort) if labelled else cohort, card)
 
 
 def laid_out(cohort: Cohort, card: ModelCard) -> Batch:

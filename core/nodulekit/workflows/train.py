@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from nodulekit.cohort.assemble import assemble_what_can_be
 from nodulekit.cohort.checks import training_problems, training_rows
 from nodulekit.cohort.cohort import Cohort
+from nodulekit.cohort.inferred_patients import with_inferred_patients
 from nodulekit.cohort.input_files import input_files
 from nodulekit.errors import InputError, Problems
 from nodulekit.evaluation.comparators import Reading
@@ -48,7 +49,7 @@ def prepare(
 ) -> tuple[Cohort, Cohort, Plan]:
     """The whole cohort, its training rows in order of id, and the plan. Raises every problem at once."""
     problems = Problems()
-    cohort = assemble_what_can_be(study, problems, config, recipe, jobs, cache)
+    cohort = with_inferred_patients(assemble_what_can_be(study, problems, config, recipe, jobs, cache))
     if cohort.sheet.source is not None:
         problems += training_problems(cohort)
     problems.raise_any()
