@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from nodulekit.advice.band_rules import low_band_rules
+from nodulekit.cohort.parts import SampleSheet
 from nodulekit.evaluation.shortcuts import ALPHA, SHORTCUT_AUC
 from nodulekit.registry import registry
 from nodulekit.report import audit
@@ -40,6 +41,7 @@ def methods_section(data: ReportData) -> Section:
     references = [f"[{at + 1}] {text}" for at, text in enumerate(dict.fromkeys([*_REFERENCES, *cited]))]
     blocks: list[Block] = [
         " ".join(_design(data)),
+        _patients(data.everyone.sheet),
         _STATISTICS if data.sets else "",
         f"The audit reports a grouping that alone gives a cross-validated AUC of {SHORTCUT_AUC} or more with P "
         f"< {ALPHA}; detection limits that give {audit.LIMIT_AUC} or more among the lowest values, and a "
@@ -58,6 +60,14 @@ def methods_section(data: ReportData) -> Section:
         Points("References", references),
     ]
     return Section("methods", "Methods", blocks)
+
+
+def _patients(sheet: SampleSheet) -> str:
+    if sheet.inferred:
+        return f"The data did not identify patients. Rows were grouped as one patient from {sheet.inferred.evidence}."
+    if sheet.patient_basis == "stated":
+        return "The data identified each nodule's patient."
+    return "The data did not identify patients, so each row was taken for a different patient."
 
 
 def _step(config: StepConfig) -> str:
@@ -85,9 +95,11 @@ def _design(data: ReportData) -> Iterator[str]:
         yield f"Before this evaluation it had been adapted to another population. {' '.join(card.parent.changes)}"
     if validation := data.sets.get(CROSS_VALIDATION):
         how = "taken from the sample sheet" if "fold" in data.everyone.sheet.columns else "stratified by diagnosis"
+        if data.everyone.sheet.patient_basis != "unknown":
+            how += ", with all of a patient's nodules in one fold"
         yield (
-            f"It was validated by nested cross-validation in {len(set(validation.folds or ()))} folds, {how}, with all "
-            "of a patient's nodules in one fold. Preparation, selection, fitting, fusion, calibration and thresholds "
+            f"It was validated by nested cross-validation in {len(set(validation.folds or ()))} folds, {how}. "
+            "Preparation, selection, fitting, fusion, calibration and thresholds "
             "were repeated within each fold, and the held-out risks pooled."
         )
     if data.is_training and set(data.sets) - {CROSS_VALIDATION}:

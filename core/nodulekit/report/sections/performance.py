@@ -36,9 +36,10 @@ def performance_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Blo
     others = {name: (c.of(evaluation.cohort), c.is_risk) for name, c in data.comparators.items()}
     families = {"Single modalities": single, "Combinations": combined, "Comparators": others}
     rows = evaluation.rows()
+    unseen = "nodule" if evaluation.cohort.sheet.patient_basis == "unknown" else "patient"
     yield (
         "The scorer uses whichever modalities each nodule has. "
-        + ("Every risk comes from a fit that never saw that patient. " if evaluation.folds else "")
+        + (f"Every risk comes from a fit that never saw that {unseen}. " if evaluation.folds else "")
         + f"Its AUC is {show(stats.auc(*rows))} by DeLong's method, and "
         f"{show(attempt(stats.bootstrap_auc, *rows))} by the bootstrap."
     )
