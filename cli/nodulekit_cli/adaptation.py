@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import nodulekit
+from nodulekit_cli import spreadsheets as table
 from nodulekit_cli.console import Assumptions, Jobs, Renames, ScorerArgument, pairs, tell
 
 app = typer.Typer()
@@ -28,10 +29,20 @@ def adapt(
     rename: Renames = None,
     assume: Assumptions = None,
     jobs: Jobs = None,
+    label: table.Label = None,
+    malignant: table.Malignant = None,
+    benign: table.Benign = None,
+    id: table.Id = None,
+    patient: table.Patient = None,
+    exclude: table.Exclude = None,
+    confirm: table.Confirm = None,
 ) -> None:
     """Recalibrate a scorer for another population."""
+    data = table.described(
+        study, label=label, malignant=malignant, benign=benign, id=id, patient=patient, exclude=exclude, confirm=confirm
+    )
     renames, assumptions = pairs(rename, "--map"), pairs(assume, "--assume")
-    adapted = nodulekit.adapt(scorer, study, out, prevalence=prevalence, rename=renames, assume=assumptions, jobs=jobs)
+    adapted = nodulekit.adapt(scorer, data, out, prevalence=prevalence, rename=renames, assume=assumptions, jobs=jobs)
     tell(adapted.warnings, "warning: ")
     tell(
         [*adapted.changes, f"Wrote {out}. Check it on other patients with `nodulekit evaluate`. For research use only."]

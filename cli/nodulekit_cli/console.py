@@ -11,7 +11,9 @@ FINDINGS = 1
 """Exit code: some rows were refused, or a check failed."""
 UNUSABLE = 2
 
-StudyArgument = Annotated[Path, typer.Argument(metavar="STUDY", help="A folder, a study.toml or an .h5mu file.")]
+StudyArgument = Annotated[
+    Path, typer.Argument(metavar="STUDY", help="One table, a folder, a study.toml or an .h5mu file.")
+]
 ScorerArgument = Annotated[str, typer.Argument(metavar="SCORER", help="An .onnx file or a ready-made name.")]
 Jobs = Annotated[
     int | None, typer.Option("--jobs", "-j", min=1, help="Worker processes. By default, as the work needs.")

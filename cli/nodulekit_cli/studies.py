@@ -11,6 +11,7 @@ import nodulekit
 from nodulekit.commands import Settings, parse_settings
 from nodulekit.outputs.kinds import Kind
 from nodulekit.outputs.writing import require_replaceable
+from nodulekit_cli import spreadsheets as table
 from nodulekit_cli.console import FINDINGS, Jobs, RecipeOption, Scheduler, StudyArgument, tell
 from nodulekit_cli.validation import summarise
 
@@ -39,20 +40,60 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("demo")
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
-    """Write a study.toml from what a folder holds."""
-    tell([f"Wrote {nodulekit.init(folder)}"])
+def init(
+    study: Annotated[Path, typer.Argument(metavar="STUDY", help="A folder, or one table.")],
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="Where a table's study.toml goes; else beside it.")
+    ] = None,
+    label: table.Label = None,
+    malignant: table.Malignant = None,
+    benign: table.Benign = None,
+    id: table.Id = None,
+    patient: table.Patient = None,
+    exclude: table.Exclude = None,
+    confirm: table.Confirm = None,
+) -> None:
+    """Write a study.toml from what a folder or one table holds."""
+    data = table.described(
+        study, label=label, malignant=malignant, benign=benign, id=id, patient=patient, exclude=exclude, confirm=confirm
+    )
+    written = nodulekit.init(data, out)
+    tell([f"Wrote {written}. Edit it if you wish, then run:", f"  nodulekit train {quote(str(written))} -o results"])
 
 
 @app.command()
-def check(study: StudyArgument, recipe: RecipeOption = None, jobs: Jobs = None) -> None:
+def check(
+    study: StudyArgument,
+    recipe: RecipeOption = None,
+    jobs: Jobs = None,
+    label: table.Label = None,
+    malignant: table.Malignant = None,
+    benign: table.Benign = None,
+    id: table.Id = None,
+    patient: table.Patient = None,
+    exclude: table.Exclude = None,
+    confirm: table.Confirm = None,
+) -> None:
     """List every problem in a study's inputs."""
     if not study.exists():
         raise nodulekit.InputError(f"{study}: no such file or folder")
-    problems, notes = nodulekit.check(study, recipe=recipe, jobs=jobs)
+    data = table.described(
+        study,
+        table.as_training(),
+        label=label,
+        malignant=malignant,
+        benign=benign,
+        id=id,
+        patient=patient,
+        exclude=exclude,
+        confirm=confirm,
+    )
+    problems, notes = nodulekit.check(data, recipe=recipe, jobs=jobs)
     tell(notes, "note: ")
     tell(problems, "problem: ")
     print(f"{len(problems)} problem(s) found." if problems else "No problems found.")
+    if not problems and isinstance(data, nodulekit.Spreadsheet):
+        tell([f"Next, {data.restated({})}"])
     raise typer.Exit(FINDINGS if problems else 0)
 
 

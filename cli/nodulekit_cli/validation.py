@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import nodulekit
+from nodulekit_cli import spreadsheets as table
 from nodulekit_cli.console import (
     FINDINGS,
     Assumptions,
@@ -41,11 +42,21 @@ def train(
     scheduler: Scheduler = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same scorer.")] = 0,
     validate: Annotated[bool, typer.Option(help="Run nested cross-validation.")] = True,
+    label: table.Label = None,
+    malignant: table.Malignant = None,
+    benign: table.Benign = None,
+    id: table.Id = None,
+    patient: table.Patient = None,
+    exclude: table.Exclude = None,
+    confirm: table.Confirm = None,
 ) -> None:
     """Fit, validate and export a scorer. --map and --assume apply to the scorers of --compare."""
+    data = table.described(
+        study, label=label, malignant=malignant, benign=benign, id=id, patient=patient, exclude=exclude, confirm=confirm
+    )
     with nodulekit.on_cluster(scheduler):
         trained = nodulekit.train(
-            study,
+            data,
             out,
             recipe=recipe,
             compare=compare or (),
@@ -67,11 +78,21 @@ def evaluate(
     rename: Renames = None,
     assume: Assumptions = None,
     jobs: Jobs = None,
+    label: table.Label = None,
+    malignant: table.Malignant = None,
+    benign: table.Benign = None,
+    id: table.Id = None,
+    patient: table.Patient = None,
+    exclude: table.Exclude = None,
+    confirm: table.Confirm = None,
 ) -> None:
     """Report how a frozen scorer does on new labelled data."""
+    data = table.described(
+        study, label=label, malignant=malignant, benign=benign, id=id, patient=patient, exclude=exclude, confirm=confirm
+    )
     renames, assumptions = pairs(rename, "--map"), pairs(assume, "--assume")
     evaluated = nodulekit.evaluate(
-        scorer, study, out, compare=compare or (), rename=renames, assume=assumptions, jobs=jobs
+        scorer, data, out, compare=compare or (), rename=renames, assume=assumptions, jobs=jobs
     )
     tell(evaluated.metrics.warnings, "warning: ")
     tell([*evaluated.report_data.headlines(), f"Open {out / 'report.html'}. For research use only."])

@@ -2,7 +2,8 @@ from . import stats as stats
 from .cohort.assemble import assemble as assemble
 from .cohort.cohort import Cohort as Cohort
 from .cohort.extraction import read_once as read_once
-from .cohort.study_file import init as init
+from .cohort.initial import init as init
+from .cohort.spreadsheet import Spreadsheet as Spreadsheet
 from .errors import InputError as InputError
 from .errors import NodulekitError as NodulekitError
 from .export.kit import export_kit as export_kit

@@ -7,19 +7,23 @@ from typing import Any
 
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.cohort.extraction import Job, run_jobs
+from nodulekit.cohort.hindsight import hindsight_warnings
 from nodulekit.cohort.joining import join_to_sheet, select_columns
 from nodulekit.cohort.parts import Assay, SampleSheet
 from nodulekit.cohort.patients import implied_sheet, with_patients
 from nodulekit.cohort.recipes import apply_recipe, require_same_extraction
 from nodulekit.cohort.sheet import read_sheet
+from nodulekit.cohort.sorting import plugin_for, without_prefix
 from nodulekit.cohort.sources import Source, per_sample_options
 from nodulekit.cohort.specimens import without_mixed_up_samples
-from nodulekit.cohort.study_file import load_study, plugin_of, unlisted_tables
+from nodulekit.cohort.splitting import for_training
+from nodulekit.cohort.spreadsheet import Spreadsheet, as_spreadsheet
+from nodulekit.cohort.study_file import load_study, plugin_of, unlisted_tables, unusable_files, why_no_sheet
 from nodulekit.errors import InputError, Problems, listed
 from nodulekit.registry import registry
 from nodulekit.schema.features import Feature, Features
 from nodulekit.schema.study import ModalityConfig, Study
-from nodulekit.tables import as_table, read_table
+from nodulekit.tables import Table, as_table, read_table
 
 
 def assemble(
@@ -32,9 +36,9 @@ def assemble(
 ) -> Cohort:
     """Read a study, raising all its problems at once.
 
-    `study` is a folder, a `study.toml`, an `.h5mu` file, a `Cohort`, MuData or AnnData, or a dict of DataFrames
-    whose `samples` is the sample sheet. `config` takes the place of `study.toml`. Features extracted from raw
-    files are kept in the folder `cache`, if one is given.
+    `study` is a folder, a `study.toml`, one table or `Spreadsheet`, an `.h5mu` file, a `Cohort`, MuData or AnnData,
+    or a dict of DataFrames whose `samples` is the sample sheet. `config` takes the place of `study.toml`. Features
+    extracted from raw files are kept in the folder `cache`, if one is given.
     """
     problems = Problems()
     cohort = assemble_what_can_be(study, problems, config, recipe, jobs, Path(cache) if cache else None)
@@ -53,23 +57,52 @@ def assemble_what_can_be(
     """The modalities that can be read; why the others cannot is added to `problems`."""
     if (cohort := assembled(study)) is not None:
         return _configure(cohort, config, recipe)
+    if spreadsheet := as_spreadsheet(study, config):
+        return _from_spreadsheet(spreadsheet, recipe, problems)
     if isinstance(study, Mapping):
-        own = _over_recipe(config or Study(), [name for name in study if name != "samples"], recipe)
-        cohort = from_frames(study, own, problems)
-        return cohort if problems else _configure(cohort, config or Study(), recipe)
+        return _with_hindsight_noted(_from_named_tables(study, config or Study(), recipe, problems))
     if not isinstance(study, Path | str):
-        raise InputError("a study is a path, a Cohort, MuData, AnnData, or a dict of DataFrames with `samples`")
+        raise InputError(
+            "a study is a path, a DataFrame, a Cohort, MuData, AnnData, or a dict of DataFrames with `samples`"
+        )
     config, root = load_study(Path(study), config)
     notes, config = unlisted_tables(config, root), apply_recipe(config, recipe)
     if not (root / config.samples).exists():
-        raise InputError(f"{root / config.samples}: no such file; add a table with the columns sample_id and label")
+        raise InputError(*why_no_sheet(config, root))
     if not config.modalities:
-        problems.append(f"{root}: no modality; add a table with a sample_id column and one column per feature")
+        advice = "add a table with a sample_id column and one column per feature"
+        advice += f", or give {root / config.samples} itself as the study if it holds the features"
+        problems += unusable_files(root) or [f"{root}: no modality; {advice}"]
     sheet = None
     with problems.gathering():
         sheet = read_sheet(read_table(root / config.samples), problems=problems)
     cohort = from_files(config, root, sheet, problems, jobs, cache)
-    return replace(cohort, notes=[*notes, *cohort.notes])
+    return _with_hindsight_noted(replace(cohort, notes=[*notes, *cohort.notes]))
+
+
+def _with_hindsight_noted(cohort: Cohort) -> Cohort:
+    return replace(cohort, notes=[*cohort.notes, *hindsight_warnings(cohort)])
+
+
+def _from_named_tables(tables: Mapping[str, Any], config: Study, recipe: str | None, problems: Problems) -> Cohort:
+    own = _over_recipe(config, [name for name in tables if name != "samples"], recipe)
+    cohort = from_frames(tables, own, problems)
+    return cohort if problems else _configure(cohort, config, recipe)
+
+
+def _from_spreadsheet(spreadsheet: Spreadsheet, recipe: str | None, problems: Problems) -> Cohort:
+    parts, config = for_training(spreadsheet), spreadsheet.config
+    if with_files := [name for name, own in config.modalities.items() if own.source]:
+        raise InputError(f"{listed(with_files)} has a `source`, and a study with [table] is one file; make it a folder")
+    tables, modalities = {"samples": parts.sheet}, {}
+    for name, table in parts.modalities.items():
+        tables[name] = table.rename({column: without_prefix(column, name) for column in table.columns})
+        own = config.modalities.get(name, ModalityConfig())
+        modalities[name] = (
+            own if own.plugin or not plugin_for(name) else own.model_copy(update={"plugin": plugin_for(name)})
+        )
+    cohort = _from_named_tables(tables, config.model_copy(update={"modalities": modalities}), recipe, problems)
+    return replace(cohort, notes=[*parts.notes, *cohort.notes])
 
 
 def assembled(study: Any) -> Cohort | None:
@@ -132,7 +165,7 @@ def _require_alike(name: str, first: Job, others: list[Job]) -> None:
 def from_frames(frames: Mapping[str, Any], study: Study, problems: Problems) -> Cohort:
     if "samples" not in frames:
         raise InputError("the study has no `samples`; add a table with the columns sample_id and label")
-    sheet = read_sheet(as_table(frames["samples"], "samples"), problems=problems)
+    sheet = read_sheet(_table(frames["samples"], "samples"), problems=problems)
     parts = {}
     for name, frame in frames.items():
         config = study.modalities.get(name, ModalityConfig())
@@ -140,9 +173,13 @@ def from_frames(frames: Mapping[str, Any], study: Study, problems: Problems) -> 
             if name != "samples":
                 job = Job(registry().modalities[plugin_of(name, config)], (), config.options)
                 table = frame.to_df() if hasattr(frame, "obs_names") else frame
-                features = frame if isinstance(frame, Features) else job.read(as_table(table, name))
+                features = frame if isinstance(frame, Features) else job.read(_table(table, name))
                 parts[name] = (assay_of(features, job, config), name)
     return join_assays(parts, sheet, study, problems)
+
+
+def _table(data: Any, name: str) -> Table:
+    return data if isinstance(data, Table) else as_table(data, name)
 
 
 def assay_of(features: Features, job: Job, config: ModalityConfig) -> Assay:

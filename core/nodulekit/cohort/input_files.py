@@ -6,6 +6,7 @@ from pathlib import Path
 
 from nodulekit.cohort.sheet import read_sheet
 from nodulekit.cohort.sources import files_named
+from nodulekit.cohort.spreadsheet import Spreadsheet
 from nodulekit.cohort.study_file import STUDY_FILE, load_study
 from nodulekit.errors import NodulekitError
 from nodulekit.outputs.kinds import Kind, kind_of
@@ -16,7 +17,10 @@ _RESULTS = (Kind.SCORES, Kind.EVALUATION_SCORES, Kind.VALIDATION_SCORES, Kind.TE
 
 def input_files(*given: object) -> Iterator[Path]:
     """Each of these that is a path; and for a study, its sheet, its sources and the files that its options name."""
-    for path in (Path(item) for item in given if isinstance(item, Path | str) and str(item)):
+    named = [
+        file for item in given for file in ((item.data, item.study_file) if isinstance(item, Spreadsheet) else (item,))
+    ]
+    for path in (Path(item) for item in named if isinstance(item, Path | str) and str(item)):
         with suppress(NodulekitError, OSError):
             if path.is_dir() or path.suffix.lower() == ".toml":
                 yield from _study_files(path)
@@ -27,6 +31,9 @@ def input_files(*given: object) -> Iterator[Path]:
 def _study_files(path: Path) -> Iterator[Path]:
     yield path / STUDY_FILE if path.is_dir() else path
     study, root = load_study(path)
+    if study.table:
+        yield root / study.samples
+        return
     if not study.modalities:  # such as a folder of DICOM files
         yield from (file for file in root.rglob("*") if file.is_file() and kind_of(file) is None)
     yield root / study.samples

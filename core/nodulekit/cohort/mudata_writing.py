@@ -31,7 +31,7 @@ def to_mudata(sheet: SampleSheet, assays: Mapping[str, Assay], study: Study, not
     with quietly():
         data = mudata.MuData(modalities)
         data.obs = obs.loc[data.obs_names].rename(columns=lambda name: name.replace("/", "\N{DIVISION SLASH}"))
-    paths = {"samples": True, "modalities": {"__all__": {"source", "options"}}}
+    paths = {"samples": True, "table": True, "modalities": {"__all__": {"source", "options"}}}
     data.uns[KEY] = json.dumps(
         {
             "format_version": COHORT_FORMAT_VERSION,

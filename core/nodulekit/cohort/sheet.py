@@ -4,15 +4,16 @@ import unicodedata
 
 import numpy as np
 
+from nodulekit.cohort.outcomes import PLAIN_LABELS
 from nodulekit.cohort.parts import SampleSheet
+from nodulekit.cohort.row_ids import is_numbered
 from nodulekit.errors import Problems, listed
 from nodulekit.schema.features import Bools, Floats
 from nodulekit.tables import ID_COLUMNS, PATIENT_COLUMNS, Table, read_ids
 from nodulekit.tables.names import whole
 from nodulekit.tables.numbers import MISSING
-from nodulekit.vocabulary import YES_NO, text_key
+from nodulekit.vocabulary import text_key
 
-_LABELS = YES_NO | {"malignant": 1, "benign": 0}
 _KNOWN = {"patient_id": PATIENT_COLUMNS, **{name: (name,) for name in ("site", "batch", "split", "fold")}}
 
 
@@ -50,7 +51,7 @@ def read_sheet(table: Table, labelled: bool = True, problems: Problems | None = 
             f"{table.where(unknown[0], 'patient_id')}: is empty ({len(unknown)} such rows); "
             "give every nodule its patient, so that no patient falls on both sides of a fold"
         )
-    sheet = SampleSheet(ids, labels, columns, table.source)
+    sheet = SampleSheet(ids, labels, columns, table.source, numbered=is_numbered(table))
     if not found:
         return sheet
     rows = np.array(sorted({ids[row]: row for row in np.flatnonzero(sound) if ids[row]}.values()), np.int64)
@@ -66,10 +67,10 @@ def _read_labels(table: Table, problems: Problems) -> tuple[Floats, Bools]:
     column = table.require("label")
     codes, texts = table.codes(column)
     keys = [text_key(whole(text)) for text in texts]
-    unknown = [code for code, key in enumerate(keys) if key not in _LABELS and key not in MISSING]
+    unknown = [code for code, key in enumerate(keys) if key not in PLAIN_LABELS and key not in MISSING]
     if unknown:
         problems.append(
             f"{table.where(int(np.argmax(np.isin(codes, unknown))), column)}: unknown label "
             f"{listed((texts[code] for code in unknown), 10)}; use 0/1, benign/malignant or no/yes"
         )
-    return np.array([_LABELS.get(key, np.nan) for key in keys], float)[codes], ~np.isin(codes, unknown)
+    return np.array([PLAIN_LABELS.get(key, np.nan) for key in keys], float)[codes], ~np.isin(codes, unknown)

@@ -1,21 +1,22 @@
 """Finds a study's description: its `study.toml`, or the tables in its folder."""
 
 import glob
-import textwrap
 import tomllib
+from collections.abc import Collection
 from fnmatch import fnmatch
 from pathlib import Path
 
-import tomli_w
-
-from nodulekit.errors import InputError, PluginError, listed, validating
-from nodulekit.files import atomic, read_text, stem
+from nodulekit.errors import InputError, PluginError, Problems, listed, validating
+from nodulekit.files import read_bytes, read_text, stem
 from nodulekit.registry import registry
 from nodulekit.schema.study import ModalityConfig, Study
 from nodulekit.tables import is_table
+from nodulekit.tables.kinds import table_kind
 
 STUDY_FILE = "study.toml"
 MAX_STUDY_FILE_BYTES = 1 << 20
+_MOST_LOOKED_AT = 5
+_LARGEST_LOOKED_AT = 1 << 28
 _NOT_MODALITIES = {"readme", "license", "licence", "notes", "changelog", "citation"}
 _NOT_MODALITIES |= {"cv-scores", "test-scores", "training-rows"}  # our own outputs
 
@@ -25,9 +26,11 @@ def load_study(path: Path, study: Study | None = None) -> tuple[Study, Path]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     if not path.is_dir() and path.suffix.lower() != ".toml":
-        raise InputError(f"{path}: not a study; give a folder, a study.toml or an .h5mu file")
+        raise InputError(f"{path}: not a study; give a table, a folder, a study.toml or an .h5mu file")
     root, file = (path, path / STUDY_FILE) if path.is_dir() else (path.parent, path)
     study = study or (_read_toml(file) if file.exists() else Study())
+    if study.table:
+        return study, root
     tables = _tables_in(root)
     if "samples" not in study.model_fields_set and "samples" in tables:
         study = study.model_copy(update={"samples": Path(_only(tables["samples"]).name)})
@@ -41,12 +44,14 @@ def load_study(path: Path, study: Study | None = None) -> tuple[Study, Path]:
 
 
 def unlisted_tables(study: Study, root: Path) -> list[str]:
-    """A note on the tables in the folder that the study file does not mention."""
+    """A note on the tables in the folder that the study file does not mention, and on a `protein.rds` or the like."""
     mentioned = repr(study.model_dump(mode="json", include={"samples", "modalities"}))
     patterns = [source for config in study.modalities.values() for source in config.source]
     names = [path.name for paths in _tables_in(root).values() for path in paths]
     unlisted = [name for name in names if name not in mentioned and not any(fnmatch(name, p) for p in patterns)]
-    return [f"left out {listed(unlisted, 12)}: {STUDY_FILE} lists other modalities"] if unlisted else []
+    notes = [f"left out {listed(unlisted, 12)}: {STUDY_FILE} lists other modalities"] if unlisted else []
+    unread = {name for name in registry().modalities if name not in mentioned}
+    return notes + [f"left out {why}" for why in unusable_files(root, unread)]
 
 
 def plugin_of(name: str, config: ModalityConfig) -> str:
@@ -56,27 +61,29 @@ def plugin_of(name: str, config: ModalityConfig) -> str:
     return config.plugin or (name.lower() if name.lower() in registry().modalities else "table")
 
 
-def init(folder: Path | str) -> Path:
-    """Write a `study.toml` that spells out what the folder holds."""
-    target = Path(folder) / STUDY_FILE
-    if target.exists():
-        raise InputError(f"{target}: already exists; edit it, or remove it first")
-    study, root = load_study(Path(folder))
-    if not (root / study.samples).exists():
-        raise InputError(f"{root}: no samples.csv; add one with the columns sample_id and label")
-    modalities = {
-        name: {"source": config.source[0], "plugin": plugin_of(name, config)}
-        for name, config in study.modalities.items()
-    }
-    defaults = {"integrator": study.integrator, "thresholds": study.thresholds.model_dump(exclude_none=True)}
-    content = [
-        tomli_w.dumps({"samples": study.samples.as_posix()}),
-        "# The defaults. What you set here overrides a recipe too.\n" + textwrap.indent(tomli_w.dumps(defaults), "# "),
-        tomli_w.dumps({"modalities": modalities}),
-    ]
-    with atomic(target) as scratch:
-        scratch.write_text("\n".join(content), encoding="utf-8")
-    return target
+def why_no_sheet(study: Study, root: Path) -> list[str]:
+    sheet = root / study.samples
+    if unusable := unusable_files(root, [stem(sheet)]):
+        return unusable
+    tables = [path for paths in _tables_in(root).values() for path in paths]
+    alone = f", or give {tables[0]} itself as the study" if len(tables) == 1 else ""
+    return [f"{sheet}: no such file; add a table with the columns sample_id and label{alone}"]
+
+
+def unusable_files(root: Path, stems: Collection[str] | None = None) -> list[str]:
+    """What the folder's files of these names, or of any, are, if they are no tables that we can read."""
+    files = [path for path in sorted(root.iterdir()) if path.is_file() and not is_table(path) and _may_be_data(path)]
+    files = [path for path in files if stems is None or stem(path).casefold() in stems]
+    problems = Problems()
+    for path in [path for path in files if path.stat().st_size <= _LARGEST_LOOKED_AT][:_MOST_LOOKED_AT]:
+        with problems.gathering():
+            table_kind(read_bytes(path), path)
+    return problems
+
+
+def _may_be_data(path: Path) -> bool:
+    name = stem(path).casefold()
+    return not name.startswith((".", "~$")) and name not in _NOT_MODALITIES
 
 
 def _read_toml(path: Path) -> Study:
@@ -91,9 +98,8 @@ def _read_toml(path: Path) -> Study:
 def _tables_in(folder: Path) -> dict[str, list[Path]]:
     tables: dict[str, list[Path]] = {}
     for path in sorted(folder.iterdir(), key=lambda path: path.name.casefold()):
-        name = stem(path).casefold()
-        if is_table(path) and not name.startswith((".", "~$")) and name not in _NOT_MODALITIES:
-            tables.setdefault(name, []).append(path)
+        if is_table(path) and _may_be_data(path):
+            tables.setdefault(stem(path).casefold(), []).append(path)
     return tables
 
 

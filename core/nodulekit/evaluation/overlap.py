@@ -59,6 +59,7 @@ def seen_in_training(
     same_id = (match_ids(sheet.sample_ids, samples) >= 0) | (
         match_ids(sheet.patient_ids, list(dict.fromkeys(patients or samples))) >= 0
     )
+    same_id &= not sheet.numbered
     same_values = np.array([not known.isdisjoint(own) for own in _digests(inputs, sheet.sample_ids)], bool)
     by_id, by_values = (np.isin(sheet.patients, sheet.patients[rows]) for rows in (same_id, same_values))
     return by_id, by_values

@@ -90,11 +90,41 @@ class Thresholds(Frozen):
     """Adds a positive or negative `call`: at Youden's cut-off, or at this specificity."""
 
 
+def _as_texts(values: Any) -> Any:
+    return [str(value) if isinstance(value, int | float) else value for value in _as_list(values)]
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
+
+
+class ColumnRoles(Frozen):
+    """What the columns are, in a study that is one table."""
+
+    label: str | None = None
+    """The outcome's column; by default `label`."""
+    malignant: Texts = ()
+    """The outcome's values that are cancers. Rows whose value is in neither class are left out."""
+    benign: Texts = ()
+    id: str | None = None
+    """The column that names each nodule. Without one, the rows are numbered."""
+    patient: str | None = None
+    exclude: Names = ()
+    """Columns that are not used."""
+    confirm: Names = ()
+    """Columns that are known before the diagnosis, though they do not look it."""
+    subgroups: Names = ()
+    """Columns for the report to divide by. They are no predictors."""
+    modalities: dict[str, Names] = {}
+    """Each modality's columns. By default they are sorted by what their headers mean."""
+
+
 class Study(Frozen):
     """A study's files, models and targets. Relative paths start at the folder of `study.toml`."""
 
     samples: Path = Path("samples.csv")
     """The sample sheet."""
+    table: ColumnRoles | None = None
+    """Says that `samples` is the whole study, with the predictors too."""
     recipe: str | None = None
     """A registered template; whatever the study states overrides it."""
     modalities: dict[str, ModalityConfig] = {}

@@ -12,6 +12,8 @@ from nodulekit.cohort.cohort import Cohort
 from nodulekit.cohort.inferred_patients import with_inferred_patients
 from nodulekit.cohort.parts import Assay
 from nodulekit.cohort.sheet import read_sheet
+from nodulekit.cohort.splitting import for_scoring
+from nodulekit.cohort.spreadsheet import Spreadsheet, as_spreadsheet
 from nodulekit.errors import InputError, listed
 from nodulekit.features.saved_table import table_of
 from nodulekit.files import stem
@@ -60,6 +62,8 @@ def laid_out(cohort: Cohort, card: ModelCard) -> Batch:
 def _as_cohort(data: Any, card: ModelCard, rename: Mapping[str, str], jobs: int | None, labelled: bool) -> Cohort:
     if (cohort := assembled(data)) is not None:
         return _read_again(cohort, card, rename)
+    if (spreadsheet := _described_table(data, labelled)) is not None:
+        return _from_spreadsheet(spreadsheet, card, rename, labelled)
     if is_row(data) or isinstance(data, list | tuple):
         import pandas as pd
 
@@ -77,6 +81,19 @@ def _as_cohort(data: Any, card: ModelCard, rename: Mapping[str, str], jobs: int 
         raise InputError(f"{path}: no such file or folder")
     read = from_study if path.is_dir() or path.suffix.lower() == ".toml" else from_file
     return read(path, card, rename, jobs, labelled)
+
+
+def _described_table(data: Any, labelled: bool) -> Spreadsheet | None:
+    """A lone file or DataFrame is a study only if its outcomes are wanted. Otherwise it may be a vendor's export."""
+    found = as_spreadsheet(data)
+    return found if found and (labelled or found.study_file or isinstance(data, Spreadsheet)) else None
+
+
+def _from_spreadsheet(spreadsheet: Spreadsheet, card: ModelCard, rename: Mapping[str, str], labelled: bool) -> Cohort:
+    table, of_sheet, notes = for_scoring(spreadsheet, rename, labelled)
+    sheet = None if of_sheet is None else read_sheet(replace(of_sheet, faults={}))
+    cohort = from_one_table(table, stem(Path(table.source)), card, sheet=sheet)
+    return replace(cohort, study=spreadsheet.config, notes=[*notes, *cohort.notes])
 
 
 def _table(data: Any, name: str) -> Table:

@@ -64,14 +64,17 @@ def _rows_stand_alone(scorer: Scorer, data: Path) -> bool:
         or data.stat().st_size < 2 * PART_BYTES
     ):
         return False
+    from nodulekit.cohort.row_ids import lacks_row_ids
     from nodulekit.scoring.table_inputs import modality_named, table_job
     from nodulekit.tables import PATIENT_COLUMNS
     from nodulekit.tables.parts import read_in_parts
 
-    modalities = scorer.card.modalities
+    modalities, first = scorer.card.modalities, next(read_in_parts(data, PART_BYTES))
+    if lacks_row_ids(first):  # each part would be numbered from 1
+        return False
     named = modality_named(stem(data), scorer.card) or (next(iter(modalities)) if len(modalities) == 1 else None)
     if named and table_job(modalities[named]).spec.extracts_tables:
         return False
     if all(modality.level == "nodule" for modality in modalities.values()):
         return True
-    return next(read_in_parts(data, PART_BYTES)).find(*PATIENT_COLUMNS) is None
+    return first.find(*PATIENT_COLUMNS) is None

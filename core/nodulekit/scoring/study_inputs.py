@@ -12,7 +12,7 @@ from nodulekit.cohort.extraction import Job
 from nodulekit.cohort.parts import SampleSheet
 from nodulekit.cohort.sheet import read_sheet
 from nodulekit.cohort.sources import NoFiles, Source
-from nodulekit.cohort.study_file import load_study, plugin_of, unlisted_tables
+from nodulekit.cohort.study_file import load_study, plugin_of, unlisted_tables, unusable_files
 from nodulekit.errors import InputError, Problems, listed
 from nodulekit.features.saved_table import is_saved_table
 from nodulekit.files import stem
@@ -109,9 +109,8 @@ def from_study(path: Path, card: ModelCard, rename: Mapping[str, str], jobs: int
             cohort = replace(cohort, assays={**cohort.assays, **measured.assays}) if cohort else measured
             notes += measured.failures
     if cohort is None:
-        raise InputError(
-            f"{root}: has none of the scorer's modalities ({listed(card.modalities, 12)}); name a table after each"
-        )
+        advice = f"{root}: has none of the scorer's modalities ({listed(card.modalities, 12)}); name a table after each"
+        raise InputError(advice, *unusable_files(root))
     if not card.published and (unused := [name for name in study.modalities if name not in {*used, *scans}]):
         notes.insert(0, f"ignored {listed(unused, 12)}, which the scorer does not use")
     return replace(cohort, study=study, notes=[*unlisted_tables(study, root), *notes, *cohort.notes])

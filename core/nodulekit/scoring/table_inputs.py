@@ -13,6 +13,7 @@ from nodulekit.cohort.assemble import assay_of, join_assays
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.cohort.extraction import Job
 from nodulekit.cohort.parts import Assay, SampleSheet
+from nodulekit.cohort.row_ids import lacks_row_ids, with_row_ids
 from nodulekit.cohort.sheet import read_sheet
 from nodulekit.errors import InputError, Problems, listed
 from nodulekit.features.matching import match_columns
@@ -134,6 +135,8 @@ def from_one_table(
     table: Table, name: str, card: ModelCard, labelled: bool = False, sheet: SampleSheet | None = None
 ) -> Cohort:
     """A table that may hold the columns of several modalities, and those of the sample sheet."""
+    if sheet is None and lacks_row_ids(table) and not _listed_modalities(table, card):
+        table = with_row_ids(table)
     described = [condition.name for about in descriptions(table) for condition in about.conditions]
     further = [*further_columns(table).values(), *filter(table.find, dict.fromkeys(described))]
     kept = [*(column for column in table.columns if name_key(column) in NOT_PREDICTORS), *further]
@@ -158,7 +161,7 @@ def from_one_table(
     used = {*kept, table.find("label"), *(column for names in shares.values() for column in names)}
     unused, lacking = [c for c in table.columns if c not in used], [m for m in card.modalities if m not in shares]
     notes = [f"{table.source}: found no column of {listed(lacking, 12)}, and ignored {listed(unused)}"]
-    return replace(cohort, notes=[*cohort.notes, *notes]) if unused and lacking else cohort
+    return replace(cohort, notes=list(dict.fromkeys([*cohort.notes, *(notes if unused and lacking else ())])))
 
 
 def _record_modalities(table: Table, named: str, card: ModelCard) -> list[str]:

@@ -13,6 +13,7 @@ from nodulekit.advice.band_rules import low_band_remarks
 from nodulekit.cohort.checks import training_rows
 from nodulekit.cohort.digest import training_digest
 from nodulekit.cohort.input_files import input_files
+from nodulekit.cohort.spreadsheet import as_spreadsheet
 from nodulekit.errors import InputError
 from nodulekit.evaluation.comparators import Reading
 from nodulekit.evaluation.overlap import seen_in_training
@@ -79,6 +80,7 @@ def evaluate(
 
     Give `scorer` as a path, and the training outputs beside it show whether it was trained on any of these patients.
     """
+    study = as_spreadsheet(study, compare=compare) or study
     read_from = partial(input_files, scorer, study, *([compare] if isinstance(compare, str) else compare))
     if out is not None:
         with protecting(read_from):

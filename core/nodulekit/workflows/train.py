@@ -14,6 +14,7 @@ from nodulekit.cohort.checks import training_problems, training_rows
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.cohort.inferred_patients import with_inferred_patients
 from nodulekit.cohort.input_files import input_files
+from nodulekit.cohort.spreadsheet import as_spreadsheet
 from nodulekit.errors import InputError, Problems
 from nodulekit.evaluation.comparators import Reading
 from nodulekit.evaluation.odds_ratios import odds_ratios
@@ -85,6 +86,7 @@ def train(
     With several recipes the result is the study's default, and its `recipes` are validated on the same folds.
     `compare` names other scorers or columns of scores; `rename` and `assume` apply to those scorers alone.
     """
+    study = as_spreadsheet(study, config, compare) or study
     inputs = partial(input_files, study, *([compare] if isinstance(compare, str) else compare))
     if out is not None:
         with protecting(inputs):

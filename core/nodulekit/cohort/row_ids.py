@@ -1,0 +1,79 @@
+"""Gives each row of a lone table an id, and its patient if the table names one."""
+
+import re
+from dataclasses import replace
+
+import pyarrow as pa
+
+from nodulekit.cohort.outcomes import is_missing
+from nodulekit.tables import ID_COLUMNS, PATIENT_COLUMNS, Table
+from nodulekit.tables.numbers import looks_numeric
+from nodulekit.tables.unit_columns import with_evident_units_applied
+from nodulekit.vocabulary import name_key
+
+NUMBERED = "has no column that names each row, so its rows were numbered from 1"
+_NUMBER = r"(id|no|nr|num|number|ref|reference|code|identifier|#)"
+_OF_A_PATIENT = re.compile(
+    rf"(hospital|hosp|nhs|chi|pt|pat|patient|subject|participant|medicalrecord){_NUMBER}|pid|urn"
+)
+_OF_A_ROW = re.compile(
+    rf"(study|case|record|serial|s|scan|lab|trial|registry|row|anon|research|sample|){_NUMBER}|case|row|index"
+)
+_OF_A_NODULE = re.compile(r"(nodule|lesion)(id|ref|reference|code|identifier)")
+_PERSONAL = re.compile(
+    r"(patient|pt|first|last|sur|fore|full|given|family|)name|initials|dob|dateofbirth|birthdate|address|postcode|zip(code)?"
+    r"|(tele)?phone(no|number)?|email|ssn"
+)
+
+
+def identifies(header: str) -> bool:
+    """Whether such a column says who or which, so that it is never a predictor."""
+    key = name_key(header)
+    is_id = key in map(name_key, ID_COLUMNS) or re.search(r"[\s_.](?i:id)$|[a-z]ID$", header)
+    return bool(is_id) or any(kind.fullmatch(key) for kind in (_OF_A_PATIENT, _OF_A_ROW, _OF_A_NODULE, _PERSONAL))
+
+
+def lacks_row_ids(table: Table) -> bool:
+    """Whether it has no ids, or only those of patients who have several rows."""
+    first = table.find(*ID_COLUMNS)
+    if first is None:
+        return True
+    values = table.codes(first)[1]
+    return values == [""] or (first == table.find(*PATIENT_COLUMNS) and len(values) < len(table))
+
+
+def with_row_ids(table: Table, ids: str | None = None, patients: str | None = None) -> Table:
+    """With `sample_id`, and `patient_id` if known, from the columns given or else found. No other column is changed."""
+    first = table.find(*ID_COLUMNS)
+    if not len(table) or (not first and _lacks_header(table)) or (table.not_samples and not ids):
+        table.require(*ID_COLUMNS)
+        return table
+    if first and not any(table.text(first)):  # as an empty first column is read
+        return with_row_ids(table.select([name for name in table.columns if name != first]), ids, patients)
+    patients = patients or table.find(*PATIENT_COLUMNS) or _complete(table, _OF_A_PATIENT)
+    if ids is None and first and first != patients:
+        ids = first
+    if ids is None:
+        candidates = [patients, _complete(table, _OF_A_NODULE), _complete(table, _OF_A_ROW)]
+        ids = next((name for name in candidates if name and len(set(table.text(name))) == len(table)), None)
+    cells = table.columns[ids] if ids else pa.array(map(str, range(1, len(table) + 1)), pa.string())
+    own = {"sample_id": cells} | ({"patient_id": table.columns[patients]} if patients else {})
+    taken = set(map(name_key, own))
+    others = {name: column for name, column in table.columns.items() if name_key(name) not in taken}
+    notes = [*table.notes] if ids else [*table.notes, f"{table.source}: {NUMBERED}"]
+    named = replace(table, columns=own | others, notes=notes, not_samples="")
+    return named if first else with_evident_units_applied(named)
+
+
+def is_numbered(table: Table) -> bool:
+    return any(note.endswith(NUMBERED) for note in table.notes)
+
+
+def _lacks_header(table: Table) -> bool:
+    return len(table.columns) < 2 or 2 * sum(map(looks_numeric, table.columns)) >= len(table.columns)
+
+
+def _complete(table: Table, kind: re.Pattern[str]) -> str | None:
+    """The first column of this kind that has no empty cell."""
+    found = (name for name in table.columns if kind.fullmatch(name_key(name)))
+    return next((name for name in found if not any(map(is_missing, table.text(name)))), None)
