@@ -65,7 +65,7 @@ def _patients(signal: Floats, rng: np.random.Generator) -> pd.DataFrame:
 
 def _nodules(signal: Floats, rng: np.random.Generator) -> pd.DataFrame:
     size = len(signal)
-    diameter = np.clip(10 * np.exp(0.25 * signal + rng.normal(0, 0.25, size)), 4, 30)
+    diameter = np.clip(10 * np.exp(0.25 * signal + rng.normal(0, 0.1, size)), 4, 30)
     kind = _grade(signal, 0.4, [0.9, 2.2], "solid part-solid ground-glass", rng)
     attenuation = {"solid": 20, "part-solid": -300, "ground-glass": -620}
     upper = np.array(_grade(signal, 0.4, [0.2], "no yes", rng)) == "yes"
