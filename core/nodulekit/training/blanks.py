@@ -18,6 +18,7 @@ from nodulekit.training.encoding import Encoding
 _TRIED = 12
 """Per modality: of the columns that had gaps, those that differ most between the classes."""
 _KEPT = 4
+_MORE_MISSED = 1.75
 
 
 class Blanked(NamedTuple):
@@ -29,8 +30,8 @@ class Blanked(NamedTuple):
 
 
 def targets_with_a_blank(targets: Thresholds) -> Thresholds:
-    """About twice as many cancers may be missed. The shifts are measured on rows that the models know, and run high."""
-    sensitivity = targets.rule_out_sensitivity and targets.rule_out_sensitivity**2
+    """More cancers may be missed: 3.5% in place of 2%. Shifts on rows that the models know run high."""
+    sensitivity = targets.rule_out_sensitivity and targets.rule_out_sensitivity**_MORE_MISSED
     return targets.model_copy(update={"rule_out_sensitivity": sensitivity, "confidence": None})
 
 

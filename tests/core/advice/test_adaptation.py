@@ -62,11 +62,11 @@ def test_the_card_records_its_parents_and_claims_none_of_their_validation():
 
 
 def test_few_events_refit_the_intercept_and_keep_the_rule_out(parent):
-    local, new = clinic(12, 18, 1), simulated_frames(200, 2)
+    local, new = clinic(12, 28, 1), simulated_frames(200, 2)
     adapted = adapt(parent, local)
     scores = adapted.scorer.score(local)
     assert {s.recalibrated for s in adapted.scorer.card.thresholds} == {"intercept"}
-    assert [scores.risk.mean(), scores.risks["scan"].mean()] == pytest.approx([0.4, 0.4])
+    assert [scores.risk.mean(), scores.risks["scan"].mean()] == pytest.approx([0.3, 0.3])
     assert np.ptp(logit(scores.risk) - logit(parent.score(local).risk)) < 1e-9
     assert ((adapted.scorer.score(new).band == "low") == (parent.score(new).band == "low")).all()
     assert any("low band holds the same patients" in text and "takes 59" in text for text in adapted.changes)
