@@ -46,7 +46,7 @@ class Ensemble(CrossFitting, Classifier):
 
     def needed_inputs(self, width: int, needed_outputs: Bools | None) -> Bools:
         """Text that never varied is still asked for, so that a category unseen in training is flagged."""
-        return self.ranks_.needed_inputs() | self.indicators_
+        return np.asarray(self.ranks_.needed_inputs() | self.indicators_)
 
     def to_onnx(self, x: Var, graph: Graph) -> Var:
         levels = self.ranks_.to_onnx(x)

@@ -15,15 +15,16 @@ RARE_GAPS = 0.004
 def gaps_are_ordinary(gaps: Bools, columns: Sequence[Feature], patient: Ints, modalities: int) -> Bools:
     """Per column, from the missing cells of the rows that have the modality."""
     allowed = RARE_GAPS / modalities
+    ordinary: Bools = np.asarray(gaps.any(axis=0))
     if _are_scattered(gaps, patient, allowed):
-        return np.asarray(gaps.any(axis=0) | [not is_size(column) for column in columns])
+        return np.asarray(ordinary | [not is_size(column) for column in columns])
     # A few gaps do not make a gap ordinary: the fullest columns keep their flag, while it stays rare.
-    ordinary, flagged_rows = gaps.any(axis=0), np.zeros(len(gaps), bool)
-    for at in sorted(np.flatnonzero(ordinary), key=lambda at: (gaps[:, at].sum(), columns[at].name)):
+    flagged_rows = np.zeros(len(gaps), bool)
+    for at in sorted(np.flatnonzero(ordinary).tolist(), key=lambda at: (gaps[:, at].sum(), columns[at].name)):
         if (flagged_rows | gaps[:, at]).mean() <= allowed:
             flagged_rows |= gaps[:, at]
             ordinary[at] = False
-    return np.asarray(ordinary)
+    return ordinary
 
 
 def _are_scattered(gaps: Bools, patient: Ints, allowed: float) -> bool:

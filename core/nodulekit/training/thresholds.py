@@ -94,8 +94,9 @@ def capped(limit: float, targets: Thresholds) -> float:
 
 def failing_sites(risks: Floats, y: Ints, patient: Ints, site: Sites, limit: float, target: float) -> Iterator[Floats]:
     """For each site at which the limit misses too many cancers, its patients' lowest risks in order."""
-    names = [] if site is None else np.unique(site[y == 1])
-    for name in names if len(names) > 1 else ():
+    if site is None or len(names := np.unique(site[y == 1])) < 2:
+        return
+    for name in names:
         rows = (site == name) & (y == 1)
         lowest = _lowest_per_patient(risks[rows], patient[rows])
         if misses_target(int((lowest < limit).sum()), len(lowest), target, tests=len(names)):
