@@ -11,9 +11,10 @@ from nodulekit import __version__
 from nodulekit.cohort import cache
 from nodulekit.cohort.fingerprints import fingerprint
 from nodulekit.errors import InputError, NodulekitError, validating
+from nodulekit.features.further_columns import is_saved_table
 from nodulekit.features.merging import merge_features
 from nodulekit.features.packing import pack, unpack
-from nodulekit.features.saved_table import is_saved_table, read_saved
+from nodulekit.features.saved_reading import read_saved
 from nodulekit.files import clear_partial_folders
 from nodulekit.parallel import ALL_CORES, run_tasks
 from nodulekit.parallel.cluster import cluster_workers

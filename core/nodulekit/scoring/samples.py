@@ -13,6 +13,7 @@ from nodulekit.files import read_text
 from nodulekit.schema.card import ModelCard
 from nodulekit.schema.findings import Finding
 from nodulekit.schema.sample import Sample
+from nodulekit.tables.names import name_key
 
 
 class AnnotatedSample(Sample):
@@ -100,10 +101,13 @@ def samples_in(data: Any, card: ModelCard) -> list[Sample] | None:
 
 
 def renamed(sample: Sample, names: Mapping[str, str]) -> Sample:
-    modalities = {
-        modality: {names.get(name, name): cell for name, cell in (cells or {}).items()}
-        for modality, cells in sample.modalities.items()
-    }
+    """As a table's columns are: whatever their letter case, and never onto a name that is taken."""
+    new_names, modalities = {name_key(old): new for old, new in names.items()}, {}
+    for modality, cells in sample.modalities.items():
+        pairs = [(new_names.get(name_key(name), name), cell) for name, cell in (cells or {}).items()]
+        if taken := [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]:
+            raise InputError(f"sample {sample.sample_id!r}: already has {listed(taken)}; map to another name")
+        modalities[modality] = dict(pairs)
     return sample.model_copy(update={"modalities": modalities})
 
 

@@ -14,7 +14,7 @@ from nodulekit.cohort.sheet import read_sheet
 from nodulekit.cohort.sources import NoFiles, Source
 from nodulekit.cohort.study_file import load_study, plugin_of, unlisted_tables, unusable_files
 from nodulekit.errors import InputError, Problems, listed
-from nodulekit.features.saved_table import is_saved_table
+from nodulekit.features.further_columns import is_saved_table
 from nodulekit.files import stem
 from nodulekit.registry import registry
 from nodulekit.schema.card import CardModality, ModelCard

@@ -16,9 +16,9 @@ from nodulekit.cohort.parts import Assay, SampleSheet
 from nodulekit.cohort.row_ids import lacks_row_ids, with_row_ids
 from nodulekit.cohort.sheet import read_sheet
 from nodulekit.errors import InputError, Problems, listed
+from nodulekit.features.further_columns import descriptions, not_features
 from nodulekit.features.matching import match_columns
 from nodulekit.features.merging import merge_features
-from nodulekit.features.saved_table import descriptions, further_columns
 from nodulekit.registry import registry, resolve
 from nodulekit.schema.card import CardModality, ModelCard
 from nodulekit.schema.features import Feature, Features
@@ -137,8 +137,7 @@ def from_one_table(
     """A table that may hold the columns of several modalities, and those of the sample sheet."""
     if sheet is None and lacks_row_ids(table) and not _listed_modalities(table, card):
         table = with_row_ids(table)
-    described = [condition.name for about in descriptions(table) for condition in about.conditions]
-    further = [*further_columns(table).values(), *filter(table.find, dict.fromkeys(described))]
+    further = not_features(table)
     kept = [*(column for column in table.columns if name_key(column) in NOT_PREDICTORS), *further]
     if (
         sheet is None
