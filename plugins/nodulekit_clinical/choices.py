@@ -1,6 +1,8 @@
 """Sex, smoking, lobe, yes/no and the like, in the vocabulary's levels whatever the file's spelling."""
 
 import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 
 from nodulekit import Feature, wanted_columns
 from nodulekit.errors import listed
+from nodulekit.schema import Floats, Ints
 from nodulekit.tables import MISSING, Table, parse_numbers
 from nodulekit.vocabulary import Header, name_key, spelling_key, text_key
 from nodulekit.vocabulary.measurements import Column, row_faults
@@ -51,70 +54,105 @@ def _meanings(choice: Choice, header: Header, binary_smoking: bool) -> dict[str,
     return meanings | {code: level for code, level in legend.items() if level}
 
 
+@dataclass(frozen=True)
+class _Cells:
+    """A column's distinct texts."""
+
+    texts: list[str]
+    keys: list[str | None]
+    """Each text's key; None for a missing or unknown value."""
+    codes: Ints
+    """Each row's position among the texts."""
+
+    def unknown(self, meanings: Mapping[str, str]) -> dict[str, str]:
+        """The texts that have no meaning, by their keys."""
+        return {key: text for key, text in zip(self.keys, self.texts, strict=True) if key and key not in meanings}
+
+    def rows_where(self, marks: Iterable[bool]) -> list[int]:
+        """The rows of the marked texts."""
+        return list(np.flatnonzero(np.array(list(marks), bool)[self.codes]).tolist())
+
+    def values(self, levels: list[str], meanings: Mapping[str, str]) -> Floats:
+        position = {key: levels.index(level) for key, level in meanings.items()}
+        return np.array([position.get(key or "", np.nan) for key in self.keys], float)[self.codes]
+
+
 def read_choice(table: Table, name: str, header: Header, for_formula: bool) -> tuple[Column | None, str | None]:
     """The column, or None if it should stay as it is; and a note on the values that we do not know.
 
     A study can learn from such values, so they are kept. A formula cannot, nor a scorer that was trained on yes and
     no, so their rows are refused. A scorer's column means what it meant in training, whatever its other rows hold.
     """
-    choice = header.variable
+    choice, wanted = header.variable, wanted_columns() or ()
     assert isinstance(choice, Choice)
-    wanted = wanted_columns() or ()
     trained = None if for_formula else next((column for column in wanted if column.concept == choice.name), None)
     if trained is None and any(not c.concept and name_key(c.name) == name_key(name) for c in wanted):
         return None, None
+    is_strict = for_formula or (trained is not None and trained.categories is None)
     codes, texts = table.codes(name)
     has_signs = choice.is_yes_no and "+" in texts  # only beside a plus does a dash mean no, and not missing
     dash_is_no = bool(trained.annotations.get(_DASH_IS_NO)) if trained else has_signs
-    keys = _cell_keys(texts, choice.is_yes_no, dash_is_no)
-    # Smoking is also coded 0/1/2. Read as never/ever, one patient's 1 would not match the table trained on.
-    meanings = _meanings(choice, header, binary_smoking=for_formula and choice.name == "smoking")
-    for text, key in zip(texts, keys, strict=True):  # `Right upper lobe (RUL)` says one thing twice
-        levels = [meanings.get(spelling_key(part), "") for part in text.split("(")]
-        if key and len(levels) == 2 and levels[0] == levels[1] != "":
-            meanings[key] = levels[0]
-    is_strict = for_formula or (trained is not None and trained.categories is None)
-    if for_formula:
-        doubtful = [spelling for spelling, other in choice.clashes.items() if other in keys]
-        meanings = {key: level for key, level in meanings.items() if key not in doubtful}
-    other_codes = [text for key, text in zip(keys, texts, strict=True) if key and key not in meanings and _is_code(key)]
+    cells = _Cells(texts, _cell_keys(texts, choice.is_yes_no, dash_is_no), codes)
+
+    meanings = _meanings_of_cells(cells, choice, header, for_formula)
+    other_codes = [text for key, text in cells.unknown(meanings).items() if _is_code(key)]
     # A stray code beside 0 and 1 leaves them no and yes. On any other scale they may mean anything too.
-    is_stray = is_strict and choice.is_yes_no and ("0" in keys or "2" not in keys)
+    is_stray = is_strict and choice.is_yes_no and ("0" in cells.keys or "2" not in cells.keys)
     if trained and trained.categories is not None:
         as_written = {_cell_key(level) for level in trained.categories if level not in choice.levels}
         meanings = {key: level for key, level in meanings.items() if key not in as_written}
-    elif other_codes and not is_stray:
-        meanings = {key: level for key, level in meanings.items() if header.unit or not key.isdigit()}
-    strange = {key: text for key, text in zip(keys, texts, strict=True) if key and key not in meanings}
-    mend = f"write {' or '.join(choice.levels)}"
-    if other_codes:
-        mend += ", or put the codes in the header, as in 'Sex (1=male, 2=female)'"
-    note = f"{table.source}, column {name!r}: kept {listed(strange.values())} as written; {mend}" if strange else None
+    elif other_codes and not is_stray and not header.unit:
+        meanings = {key: level for key, level in meanings.items() if not key.isdigit()}
+    unknown = cells.unknown(meanings)
 
-    def rows_with(marks: list[bool]) -> list[int]:
-        return list(np.flatnonzero(np.array(marks, bool)[codes]).tolist())
-
-    faults, doubts = row_faults(table), {}
+    place, faults, doubts, note = f"{table.source}, column {name!r}", row_faults(table), {}, None
     if has_signs and not dash_is_no:
-        why = f"{table.source}, column {name!r}: a dash was taken as missing, though it also holds '+'; write no"
-        doubts = dict.fromkeys(rows_with([text in _DASHES for text in texts]), why)
+        why = f"{place}: a dash was taken as missing, though it also holds '+'; write no"
+        doubts = dict.fromkeys(cells.rows_where(text in _DASHES for text in texts), why)
+    if is_stray and "2" in unknown:
+        why = f"{place}: 0 and 1 were taken for no and yes, though it also holds a 2"
+        doubts |= dict.fromkeys(cells.rows_where(key in ("0", "1") for key in cells.keys), why)
+    levels = list(choice.levels)
     if is_strict:
-        if is_stray and "2" in strange:
-            why = f"{table.source}, column {name!r}: 0 and 1 were taken for no and yes, though it also holds a 2"
-            doubts |= dict.fromkeys(rows_with([key in ("0", "1") for key in keys]), why)
-        mend = f"the column holds the unknown code {listed(other_codes)}, so {mend}" if other_codes else mend
-        mend += "; leave the cell empty if it is not known"
-        for row in rows_with([key in strange for key in keys]):
-            faults[row] = f"{table.where(row, name)}: {texts[codes[row]]!r} is not a known {choice.name} value; {mend}"
-        strange, note = {}, None
-    elif strange and trained is None and not any(key in meanings for key in keys if key):
-        return None, note
-    levels = [*choice.levels, *sorted(strange.values())]
-    position = {key: levels.index(level) for key, level in (meanings | strange).items()}
-    values = np.array([position.get(key or "", np.nan) for key in keys], float)[codes]
+        faults |= _refusals(table, name, cells, unknown, choice, other_codes)
+    elif unknown:
+        note = f"{place}: kept {listed(unknown.values())} as written; {_mend(choice, other_codes)}"
+        if trained is None and not any(key in meanings for key in cells.keys):
+            return None, note
+        levels, meanings = [*levels, *sorted(unknown.values())], meanings | unknown
     if choice.is_yes_no and "=" in (header.unit or ""):
         name = header.stem  # the legend no longer describes the values
-    return Column(_described(choice, name, levels, dash_is_no), values, faults=faults, doubts=doubts), note
+    feature = _described(choice, name, levels, dash_is_no)
+    return Column(feature, cells.values(levels, meanings), faults=faults, doubts=doubts), note
+
+
+def _meanings_of_cells(cells: _Cells, choice: Choice, header: Header, for_formula: bool) -> dict[str, str]:
+    """As `_meanings`, with what this column's own texts add or put in doubt."""
+    # Smoking is also coded 0/1/2. Read as never/ever, one patient's 1 would not match the table trained on.
+    meanings = _meanings(choice, header, binary_smoking=for_formula and choice.name == "smoking")
+    for text, key in zip(cells.texts, cells.keys, strict=True):  # `Right upper lobe (RUL)` says one thing twice
+        levels = [meanings.get(spelling_key(part), "") for part in text.split("(")]
+        if key and len(levels) == 2 and levels[0] == levels[1] != "":
+            meanings[key] = levels[0]
+    doubtful = [spelling for spelling, other in choice.clashes.items() if for_formula and other in cells.keys]
+    return {key: level for key, level in meanings.items() if key not in doubtful}
+
+
+def _refusals(
+    table: Table, name: str, cells: _Cells, unknown: Collection[str], choice: Choice, other_codes: list[str]
+) -> dict[int, str]:
+    mend = f"{_mend(choice, other_codes)}; leave the cell empty if it is not known"
+    if other_codes:
+        mend = f"the column holds the unknown code {listed(other_codes)}, so {mend}"
+    return {
+        row: f"{table.where(row, name)}: {cells.texts[cells.codes[row]]!r} is not a known {choice.name} value; {mend}"
+        for row in cells.rows_where(key in unknown for key in cells.keys)
+    }
+
+
+def _mend(choice: Choice, other_codes: list[str]) -> str:
+    legend = ", or put the codes in the header, as in 'Sex (1=male, 2=female)'" if other_codes else ""
+    return f"write {' or '.join(choice.levels)}{legend}"
 
 
 def _cell_keys(texts: list[str], is_yes_no: bool, dash_is_no: bool) -> list[str | None]:

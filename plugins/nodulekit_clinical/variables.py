@@ -48,8 +48,13 @@ def _snomed(*terms: str) -> str:
 
 
 def _yes_no(name: str, spellings: str, no: str = "", yes: str = "") -> Choice:
-    spellings = _each(", nodule, has, presence of", f"{name}, {spellings}", ", present")
+    spellings = _each(", nodule, has, is, presence of", f"{name}, {spellings}", ", present, nodule")
     return Choice(name, spellings, {"no": f"0, {NO}, {no}", "yes": f"1, {YES}, {yes}"})
+
+
+def _on_earlier_scan(measures: str) -> str:
+    earlier = "previous, prev, prior, earlier, baseline"
+    return f"{_each(earlier, ', nodule', measures)},{_each(', nodule', measures, earlier)}"
 
 
 def _lobe(side: str, lobe: str, more: str = "") -> str:
@@ -180,7 +185,8 @@ PATIENT = (
         "prior_extrathoracic_cancer",
         _each(_EARLIER, ", extrathoracic", _CANCER) + "," + _each("extrathoracic", _CANCER) + ", cancer history",
     ),
-    _yes_no("prior_lung_cancer", _each(_EARLIER, "lung cancer")),
+    _yes_no("prior_lung_cancer", _each(f"{_EARLIER}, earlier, hx", "lung cancer") + ", lung cancer history"),
+    _yes_no("never_smoker", "never smoked"),
     _yes_no(
         "recent_cancer",
         _each(_CANCER, "within, in, within the, in the", ", last, past", "5 years") + ", active cancer",
@@ -215,9 +221,9 @@ NODULE = (
         0,
         300,
     ),
-    Quantity("previous_diameter", "prior diameter, previous size, prior size", "mm", 0, 300),
+    Quantity("previous_diameter", _on_earlier_scan("diameter, size, long diameter, max diameter"), "mm", 0, 300),
     Quantity("volume", "nodule volume", "mm3", 0, 1e7),
-    Quantity("previous_volume", "prior volume", "mm3", 0, 1e7),
+    Quantity("previous_volume", _on_earlier_scan("volume"), "mm3", 0, 1e7),
     Quantity("scan_interval", "interval, ct interval, time between scans, follow-up interval", "days", 0, 36525),
     Choice(
         "nodule_type",
@@ -232,6 +238,9 @@ NODULE = (
             "pggn, pure ggo, pure ggn, pure ground glass, pure ground glass nodule, nsn",
         },
     ),
+    _yes_no("subsolid", "ssn"),
+    _yes_no("part_solid", "partly solid, semi-solid"),
+    _yes_no("ground_glass", "non-solid, ggo, ggn, ground glass opacity"),
     Quantity("mean_attenuation", "attenuation, density, mean ct value, ct value, mean density", "HU", -1100, 4000),
     Choice(
         "lobe",
@@ -252,13 +261,18 @@ NODULE = (
     _yes_no("perifissural", "pfn, peri-fissural, typical perifissural, intrapulmonary lymph node"),
     _yes_no(
         "benign_calcification",
-        "benign calcification pattern, benign pattern of calcification, benignly calcified",
+        "benign calcification pattern, benign pattern of calcification, benignly calcified, calcification pattern,"
+        "pattern of calcification, calcification type",
         "eccentric, stippled, punctate, amorphous",
         "diffuse, complete, central, laminated, lamellated, concentric, popcorn",
     ),
     _yes_no(
-        "growing", "growth, interval growth, grown, grew, enlarging", "stable, unchanged, smaller", "growing, larger"
+        "growing",
+        "growth, interval growth, interval change, grown, grew, enlarging",
+        "stable, unchanged, no change, smaller, decreased",
+        "growing, grown, larger, enlarged, increased",
     ),
+    Quantity("diameter_change", "growth, size change, change in size, change in diameter, size increase", "mm", None),
     _yes_no("calcification", "calcified", "non-calcified, not calcified", "calcified"),
     _yes_no(
         "clear_border",

@@ -98,7 +98,8 @@ MODELS = {
         ("McWilliams A et al. N Engl J Med 2013;369:910.", f"{_BTS} under 10%; it sets no high band."),
         rule_out=0.10,
         conditions=(
-            conditions.SMOKED,
+            *conditions.SMOKED,
+            conditions.PACK_YEARS,
             conditions.NO_LUNG_CANCER,
             conditions.NOT_PERIFISSURAL,
             conditions.NOT_CALCIFIED,
@@ -133,7 +134,7 @@ MODELS = {
         ("Herder GJ et al. Chest 2005;128:2490.", _SWENSEN, f"{_BTS} under 10% and over 70%."),
         rule_out=0.10,
         rule_in=0.70,
-        conditions=(conditions.SOLID, *_MAYO_CONDITIONS),
+        conditions=(*conditions.SOLID, *_MAYO_CONDITIONS),
     ),
     "pkuph": Model(
         formulas.pkuph,

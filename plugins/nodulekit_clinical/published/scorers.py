@@ -1,6 +1,7 @@
 """Builds the ready-made scorers. After a change, run `python -m nodulekit_clinical.published.scorers`."""
 
 from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,14 @@ from nodulekit import ModelCard
 from nodulekit.export import Graph, columns, const, op, write_scorer
 from nodulekit.schema import CardModality, CardModel, Provenance, SizeCheck, Subset
 from nodulekit_clinical import nodulekit_modalities
-from nodulekit_clinical.published.conditions import GROWING, NO_RECENT_CANCER
+from nodulekit_clinical.published.conditions import GROWING, GROWTH_MM, NEVER_SMOKED, NO_RECENT_CANCER
 from nodulekit_clinical.published.models import MODELS
 from nodulekit_clinical.published.nodes import Node
 
 _YOUNGEST_TO_QUIT = 10
-
-
-_GROWTH_MM, _GROWTH_IN_VOLUME, _SLOWEST_DOUBLING_DAYS = 1.5, 1.25, 600
-"""What Lung-RADS and the BTS guideline count as growth."""
+_GROWTH_IN_VOLUME, _SLOWEST_DOUBLING_DAYS = 1.25, 600
+"""What the BTS guideline counts as growth."""
+_ROUNDING = 1e-9
 _AGAINST_VOLUME = SizeCheck.of(("clinical", "diameter_mm"), ("clinical", "volume_mm3"), "volume")
 
 
@@ -52,7 +52,10 @@ class _Input:
 
 def _guard_history(patient: _Input, graph: Graph) -> None:
     """Values of one row that cannot all be right, or that together put it outside the population."""
-    if "pack_years" in patient:  # `Smoker: no` may mean not now, and taken as never it lowers the risk
+    if "never_smoker" in patient:
+        only_pack_years_tell = op.isnan(patient["smoking"].var)
+        graph.flag(op.and_(only_pack_years_tell, patient["pack_years"] < _ROUNDING), NEVER_SMOKED, "outside-conditions")
+    if "years_since_quit" in patient:  # `Smoker: no` may mean not now, and taken as never it lowers the risk
         has_smoked = op.or_(patient["pack_years"] > 0, patient["years_since_quit"] > 0)
         why = "smoking was read as never, yet there are pack-years or years since quitting; write former if so"
         graph.flag(op.and_(patient.among("smoking", "never") > 0, has_smoked), why, "columns-contradict")
@@ -62,13 +65,29 @@ def _guard_history(patient: _Input, graph: Graph) -> None:
 
 
 def _guard_size(patient: _Input, graph: Graph) -> None:
-    diameter, doubling_time = patient["diameter"], patient["volume_doubling_time"]
+    diameter = patient["diameter"]
     why = "diameter_mm is less than the short diameter; give the longest"
     graph.flag(diameter < patient["short_diameter"], why, "columns-contradict")
-    is_wider = diameter - patient["previous_diameter"] > _GROWTH_MM
-    is_larger = patient["volume"] > patient["previous_volume"] * (_GROWTH_IN_VOLUME - 1e-9)
-    is_doubling = op.and_(doubling_time > 0, doubling_time < _SLOWEST_DOUBLING_DAYS)
-    graph.flag(op.or_(op.or_(is_wider, is_larger), is_doubling), GROWING, "outside-conditions")
+    is_too_small = op.or_(*(patient[other] - diameter > GROWTH_MM for other in ("mean_diameter", "solid_diameter")))
+    why = "diameter_mm is less than the mean or the solid diameter; check them, and their units"
+    graph.flag(is_too_small, why, "columns-contradict")
+
+
+def _guard_growth(patient: _Input, graph: Graph) -> None:
+    """A doubling time that only restates two sizes, as the one from `extract` does, leaves it to those sizes."""
+    doubling_time = patient["volume_doubling_time"]
+    factor = 2 ** (patient["scan_interval"] / doubling_time)
+    by_volume = patient["volume"] / patient["previous_volume"]
+    by_diameter = (patient["diameter"] / patient["previous_diameter"]) ** 3
+    restates_sizes = op.or_(*((factor / ratio - 1) ** 2 < _ROUNDING**2 for ratio in (by_volume, by_diameter)))
+    is_fast = op.and_(doubling_time > 0, doubling_time < _SLOWEST_DOUBLING_DAYS)
+    signs = (
+        patient["diameter"] - patient["previous_diameter"] > GROWTH_MM,
+        patient["solid_diameter"] - patient["previous_solid_diameter"] > GROWTH_MM,
+        by_volume > _GROWTH_IN_VOLUME - _ROUNDING,
+        op.and_(is_fast, op.not_(restates_sizes)),
+    )
+    graph.flag(reduce(op.or_, signs), GROWING, "outside-conditions")
 
 
 def build(name: str) -> bytes:
@@ -106,6 +125,7 @@ def build(name: str) -> bytes:
         _guard_history(patient, graph)
         if "diameter" in patient:
             _guard_size(patient, graph)
+            _guard_growth(patient, graph)
         score = model.formula(patient).var
         return score, {"clinical": op.sigmoid(score)}
 

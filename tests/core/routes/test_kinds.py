@@ -188,6 +188,20 @@ def test_one_file_does_not_serve_two_patients(traces):
         ("brock", {"previous_diameter_mm": 3}, "growing"),
         ("brock", {"volume_mm3": 100, "previous_volume_mm3": 75}, "growing"),
         ("brock", {"VDT (days)": 200}, "growing"),
+        ("brock", {"VDT": 200}, "no unit"),
+        ("brock", {"Baseline diameter (mm)": 3}, "growing"),
+        ("brock", {"Growth (mm)": 2}, "growing"),
+        ("brock", {"interval_change": "increased"}, "growing"),
+        ("brock", {"slow_growth": "yes"}, "growing"),
+        ("brock", {"solid_diameter_mm": 5, "previous_solid_diameter_mm": 2}, "growing"),
+        ("brock", {"mean_diameter_mm": 25}, "less than the mean"),
+        ("brock", {"smoking": None, "pack_years": 0}, "never smoked"),
+        ("brock", {"smoking": None, "never_smoker": 1}, "never smoked"),
+        ("brock", {"Lung cancer history": 1}, "lung cancer before"),
+        ("brock", {"Perifissural nodule": "Y"}, "perifissural"),
+        ("brock", {"calcification_pattern": "central"}, "benignly calcified"),
+        ("herder", {"nodule_type": None, "subsolid": "yes"}, "subsolid"),
+        ("herder", {"nodule_type": None, "GGN": 0, "part_solid": 1}, "subsolid"),
         ("brock", {"prior_lung_cancer": "yes"}, "lung cancer before"),
         ("brock", {"perifissural": True}, "perifissural"),
         ("brock", {"calcification": "popcorn"}, "calcification"),
@@ -206,6 +220,23 @@ def test_a_formula_knows_when_it_does_not_apply(name, change, reason):
     assert (usual.band, usual.status) == ("low", "ok")
     assert (outside.band, outside.status, outside.risk) == ("intermediate", "flagged", usual.risk)
     assert reason in outside.reason
+
+
+@pytest.mark.parametrize(("previous", "status"), [(11.5, "ok"), (10, "flagged")])
+def test_the_doubling_time_that_extract_adds_changes_no_status(previous, status, tmp_path):
+    row = VALUES | {"sample_id": "a", "previous_diameter_mm": previous, "scan_interval_days": 90}
+    pd.DataFrame([row]).to_csv(tmp_path / "raw.csv", index=False)
+    nodulekit.write_features(nodulekit.extract("clinical", tmp_path / "raw.csv"), tmp_path / "saved.csv")
+    assert pd.read_csv(tmp_path / "saved.csv").volume_doubling_time_days[0] < 600
+    assert [Scorer("brock").score(tmp_path / name)[0].status for name in ("raw.csv", "saved.csv")] == [status] * 2
+
+
+def test_a_scans_nodule_type_is_a_condition_too():
+    ids = {"sample_id": list("abc")}
+    patient = {"age": 50, "smoking": "former", "prior_cancer": 0, "spiculation": 0, "upper_lobe": 0, "pet": "absent"}
+    clinical = pd.DataFrame(ids | patient | {"nodule_type": [None, None, "solid"]})
+    scan = pd.DataFrame(ids | {"long_diameter_mm": 9, "nodule_type": ["solid", "ground-glass", "part-solid"]})
+    assert Scorer("herder").score({"clinical": clinical, "radiomics": scan}).status.tolist() == ["ok", "flagged", "ok"]
 
 
 def test_a_diameter_that_its_volume_contradicts_is_refused():
