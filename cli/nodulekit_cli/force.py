@@ -10,6 +10,8 @@ from typer.core import TyperGroup
 from nodulekit.outputs import protecting, replacing_anything
 
 _HELP = "Replace files that are not this command's earlier output. An input is never replaced."
+_NEVER_FOLDERS = ("modality", "scorer", "scorers", "compare", "recipe", "format", "guideline", "name")
+"""The arguments that may be names. A folder that is also called `protein` or `brock` is no input."""
 
 
 def guard_outputs(command: Any) -> Any:
@@ -47,7 +49,8 @@ def _inputs(arguments: Mapping[str, Any]) -> Iterator[Path]:
     """Every argument that names a file or a study, also as the value in KEY=VALUE or the table in TABLE:COLUMN."""
     from nodulekit.cohort.input_files import input_files
 
-    values = [item for value in arguments.values() for item in (value if isinstance(value, list | tuple) else [value])]
-    texts = [str(value) for value in values if isinstance(value, Path | str)]
-    parts = [part for text in texts for part in (text.partition("=")[2], text.rpartition(":")[0])]
-    return input_files(*texts, *parts)
+    for name, given in arguments.items():
+        values = given if isinstance(given, list | tuple) else [given]
+        for text in (str(value) for value in values if isinstance(value, Path | str)):
+            if not (name in _NEVER_FOLDERS and Path(text).is_dir()):
+                yield from input_files(text, text.partition("=")[2], text.rpartition(":")[0])

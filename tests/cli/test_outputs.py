@@ -89,7 +89,8 @@ def test_training_again_removes_its_own_stale_files_and_no_others(cli, study):
     assert len(list((study / "out/report-figures").iterdir())) > 3
     assert cli("train", "study", "-o", "out", "--no-validate").code == 0
     assert list((study / "out/report-figures").iterdir()) == mine[:1]
-    assert not (study / "out/cv-scores.csv").exists()
+    for stale in ("cv-scores.csv", "report-tables/patients.csv", "report-tables/net-benefit.csv"):
+        assert not (study / "out" / stale).exists()
     assert [file.read_text() for file in mine] == [MINE] * 3
 
 
@@ -113,3 +114,16 @@ def test_a_rerun_clears_a_killed_runs_scratch_folder_and_not_a_running_ones(cli,
         killed = shutil.copytree(running, study / ".partial-abcd1234")
         assert cli("score", scorer, "study", "-o", "out.csv").code == 0
         assert running.exists() and not killed.exists()
+
+
+def test_a_folder_named_as_a_modality_is_no_input(cli, study):
+    for _ in range(2):
+        assert cli("extract", "table", "lab/values.csv", "-o", "table/features.csv").code == 0
+
+
+@pytest.mark.parametrize("command", ["evaluate scorer.onnx study -o out", "export scorer.onnx -o out"])
+def test_training_keeps_an_evaluation_and_a_kit(cli, study, scorer, command):
+    assert cli(*command.split()).code == 0
+    refused = cli("train", "study", "-o", "out", "--no-validate")
+    assert refused.code == 2 and "would be lost" in refused.err
+    assert cli("train", "study", "-o", "out", "--no-validate", "--force").code == 0

@@ -9,6 +9,8 @@ from nodulekit.files import decode
 from nodulekit.outputs.kinds import Kind, first_line, kind_of
 
 FIGURES, TABLES = "report-figures", "report-tables"
+_NOT_SHOWN = {"patients": b"patient_id,label,risk", "net-benefit": b"Model,Threshold,Net benefit", "flow": b"Stage,"}
+"""How the tables start that a report writes and need not show."""
 
 
 def earlier_report_files(folder: Path) -> list[Path]:
@@ -20,10 +22,12 @@ def earlier_report_files(folder: Path) -> list[Path]:
     figures = [
         file for file in (folder / FIGURES).glob("*.svg") if f',{b64encode(file.read_bytes()).decode()}"' in page
     ]
-    return figures + [file for file in (folder / TABLES).glob("*.csv") if _is_shown(file, page)]
+    return figures + [file for file in (folder / TABLES).glob("*.csv") if _is_of_report(file, page)]
 
 
-def _is_shown(table: Path, page: str) -> bool:
+def _is_of_report(table: Path, page: str) -> bool:
+    if table.stem in _NOT_SHOWN and first_line(table).startswith(_NOT_SHOWN[table.stem]):
+        return True
     shown = page.partition(f' id="table-{table.stem}">')[2].partition("</thead>")[0]
     header = next(csv.reader([decode(first_line(table)).strip()]), [])
     return any(f">{name}</th>" in shown for name in header if name)

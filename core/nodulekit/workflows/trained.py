@@ -10,7 +10,7 @@ from nodulekit.errors import InputError
 from nodulekit.evaluation.overlap import TRAINING_ROWS, training_rows_table
 from nodulekit.evaluation.scored import Comparator, Evaluation
 from nodulekit.outputs.kinds import Kind, kind_of
-from nodulekit.outputs.writing import output_folder, require_replaceable
+from nodulekit.outputs.writing import is_forced, output_folder, require_replaceable
 from nodulekit.report.data import ReportData
 from nodulekit.report.earlier import earlier_report_files
 from nodulekit.report.metrics import Metrics
@@ -38,6 +38,12 @@ def require_room_for_training(folder: Path) -> None:
     for name, kind in _OUTPUTS.items():
         if not name.endswith("-scores.csv"):  # not every run has those
             require_replaceable(folder / name, kind)
+    # `evaluate` writes a report too, and `export` a scorer, but only training writes both.
+    if not is_forced() and not (folder / TRAINING_ROWS).exists():
+        if (folder / "scores.csv").is_file() and kind_of(folder / "scores.csv") == Kind.EVALUATION_SCORES:
+            raise InputError(f"{folder}: holds an evaluation, which would be lost; name another folder, or add --force")
+        if (folder / "scorer.onnx").is_file() and (folder / "model-card.md").is_file():
+            raise InputError(f"{folder}: holds a kit, whose scorer would be lost; name another folder, or add --force")
 
 
 @dataclass(frozen=True)
