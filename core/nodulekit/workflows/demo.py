@@ -29,7 +29,7 @@ _SITES = ("north", "south", "east")
 _SIGNAL = 1.5
 _SHARED_NOISE = 0.2
 """The share of the signal's variance that all of a nodule's modalities have in common."""
-_INCOMPLETE = 0.35
+_INCOMPLETE = 0.15
 """The share of patients who lack one modality."""
 
 

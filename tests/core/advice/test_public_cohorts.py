@@ -11,7 +11,8 @@ import nodulekit
 from nodulekit.advice.drift import find_drift
 from nodulekit.advice.next_test import next_tests
 from nodulekit.schema.combination import Combination
-from tests.core.advice.helpers import only, rows_of
+from nodulekit.schema.study import Study
+from tests.core.advice.helpers import calibration_gaps, only, rows_of
 
 pytestmark = pytest.mark.xdist_group("advice on public cohorts")
 
@@ -25,8 +26,8 @@ def zhao(reference_data):
     return read(reference_data, "zhao_ipn")
 
 
-def fitted_on(frames, ids):
-    return nodulekit.train(rows_of(frames, ids), validate=False).scorer
+def fitted_on(frames, ids, **study):
+    return nodulekit.train(rows_of(frames, ids), config=Study(**study), validate=False).scorer
 
 
 @pytest.fixture(scope="module")
@@ -34,26 +35,25 @@ def folds(zhao):
     """For each stored fold, a scorer that never saw it, and its tables."""
     sheet = zhao["samples"]
     ids = [(sheet.sample_id[sheet.fold != k], sheet.sample_id[sheet.fold == k]) for k in range(5)]
-    return [(fitted_on(zhao, others), rows_of(zhao, own)) for others, own in ids]
+    # Under the cap too few of these patients are likely to be low to fill each bin of forecasts.
+    uncapped = {"rule_out_max_risk": False}
+    return [(fitted_on(zhao, others, thresholds=uncapped), rows_of(zhao, own)) for others, own in ids]
 
 
 def test_the_chances_of_each_band_are_calibrated_out_of_fold(folds):
-    forecasts = []
+    chances, outcomes = {"low": [], "high": []}, {"low": [], "high": []}
     for scorer, frames in folds:
         card = scorer.card
         scores = {frozenset(s.modalities): scorer.score(only(frames, *s.modalities)) for s in card.thresholds}
         for has, names in enumerate(scores, 1):
-            for row, (patient, risk) in enumerate(zip(scores[names].sample_ids, scores[names].risk, strict=True)):
-                for test, band in itertools.product(next_tests(card, Combination(has), risk), ("low", "high")):
-                    happened = scores[names | {test.modality}].band[row] == band
-                    forecasts.append((band, patient, getattr(test, f"chance_{band}"), happened))
-    table = pd.DataFrame(forecasts, columns=["band", "patient", "stated", "happened"])
-    for key, own in table.groupby(["band", np.digitize(table.stated, (0.02, 0.1, 0.3, 0.5, 0.7, 0.9))]):
-        gaps = own.happened - own.stated
-        # Few patients of this cohort are likely to be low, and each has many forecasts that err together.
-        error = np.linalg.norm((gaps - gaps.mean()).groupby(own.patient).sum()) / len(own)
-        print(key, len(own), f"stated {own.stated.mean():.3f}, happened {own.happened.mean():.3f} ± {error:.3f}")
-        assert abs(gaps.mean()) < max(0.04, 2.5 * error)
+            for row, risk in enumerate(scores[names].risk):
+                for test, band in itertools.product(next_tests(card, Combination(has), risk), chances):
+                    chances[band].append(getattr(test, f"chance_{band}"))
+                    outcomes[band].append(scores[names | {test.modality}].band[row] == band)
+    for band, stated in chances.items():
+        table = pd.DataFrame({"stated": stated, "happened": outcomes[band]})
+        print(band, len(table), table.groupby(np.digitize(stated, (0.02, 0.1, 0.3, 0.5, 0.7, 0.9))).mean().T.round(3))
+        assert max(calibration_gaps(stated, outcomes[band])) < 0.04
 
 
 def test_random_batches_seldom_drift_and_a_column_scaled_by_ten_does(folds):
