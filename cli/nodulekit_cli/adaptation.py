@@ -6,15 +6,11 @@ from typing import Annotated
 import typer
 
 import nodulekit
+from nodulekit.schema.study import as_share
 from nodulekit_cli import spreadsheets as table
 from nodulekit_cli.console import Assumptions, Jobs, Renames, ScorerArgument, pairs, tell
 
 app = typer.Typer()
-
-
-def _share(text: str) -> float:
-    number = text.strip().replace(",", ".")
-    return float(number.removesuffix("%")) / 100 if number.endswith("%") else float(number)
 
 
 @app.command()
@@ -24,7 +20,7 @@ def adapt(
     study: Annotated[Path | None, typer.Argument(metavar="[STUDY]", help="A labelled local cohort.")] = None,
     prevalence: Annotated[
         float | None,
-        typer.Option(parser=_share, metavar="P", help="The local share of cancers, as 0.05 or 5%. Needs no STUDY."),
+        typer.Option(parser=as_share, metavar="P", help="The local share of cancers, as 0.05 or 5%. Needs no STUDY."),
     ] = None,
     rename: Renames = None,
     assume: Assumptions = None,

@@ -26,6 +26,14 @@ Comparators = Annotated[
     list[str] | None,
     typer.Option("--compare", metavar="SCORER", help="Another scorer, a table or column of scores, or size."),
 ]
+Prevalence = Annotated[
+    str | None,
+    typer.Option(metavar="P", help="For a case-control study: its population's share of cancers, as 0.05 or 5%."),
+]
+Subsets = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN=VALUE", help="Also report on these rows alone, such as basis=pathology."),
+]
 
 
 @app.command()
@@ -38,6 +46,11 @@ def train(
     compare: Comparators = None,
     rename: Renames = None,
     assume: Assumptions = None,
+    repeats: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Validate on this many splits, and show the spread.")
+    ] = None,
+    prevalence: Prevalence = None,
+    subset: Subsets = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same scorer.")] = 0,
@@ -62,6 +75,9 @@ def train(
             compare=compare or (),
             rename=pairs(rename, "--map"),
             assume=pairs(assume, "--assume"),
+            repeats=repeats,
+            prevalence=prevalence,
+            subset=subset or None,
             seed=seed,
             validate=validate,
             jobs=jobs,
@@ -77,6 +93,8 @@ def evaluate(
     compare: Comparators = None,
     rename: Renames = None,
     assume: Assumptions = None,
+    prevalence: Prevalence = None,
+    subset: Subsets = None,
     jobs: Jobs = None,
     label: table.Label = None,
     malignant: table.Malignant = None,
@@ -92,7 +110,15 @@ def evaluate(
     )
     renames, assumptions = pairs(rename, "--map"), pairs(assume, "--assume")
     evaluated = nodulekit.evaluate(
-        scorer, data, out, compare=compare or (), rename=renames, assume=assumptions, jobs=jobs
+        scorer,
+        data,
+        out,
+        compare=compare or (),
+        rename=renames,
+        assume=assumptions,
+        prevalence=prevalence,
+        subset=subset or None,
+        jobs=jobs,
     )
     tell(evaluated.metrics.warnings, "warning: ")
     tell([*evaluated.report_data.headlines(), f"Open {out / 'report.html'}. For research use only."])

@@ -11,6 +11,7 @@ import numpy as np
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.cohort.digest import training_digest
 from nodulekit.errors import InputError, Problems, listed
+from nodulekit.evaluation.inputs import handling
 from nodulekit.evaluation.scored import Comparator
 from nodulekit.evaluation.variables import nodule_size
 from nodulekit.features.matching import match_ids
@@ -90,7 +91,7 @@ class Reading:
                     raise InputError(f"the comparator {name} {note}. Use --map or --assume, or leave it out")
                 self.notes.append(f"The comparator {stem(Path(name))} {note}")
         risks = dict(zip(scores.sample_ids, scores.risk, strict=True))
-        return Comparator(risks, True, scorer.card.provenance.citations)
+        return Comparator(risks, True, scorer.card.provenance.citations, tuple(handling(scores)))
 
 
 def _unused(key: str, path: Path, taken: Collection[str]) -> str:

@@ -14,6 +14,7 @@ from nodulekit.scoring.batch import Batch
 from nodulekit.scoring.scorer import Scorer
 from nodulekit.scoring.scores import Scores
 from nodulekit.stats.estimates import Scored
+from nodulekit.stats.prevalence import log_odds_shift, shifted
 
 _MODALITIES_WITH_ALL_COMBINATIONS = 4
 
@@ -25,6 +26,8 @@ class Comparator(NamedTuple):
     is_risk: bool
     """Whether it is a probability, so that calibration and net benefit apply."""
     citations: Sequence[str] = ()
+    handling: Sequence[str] = ()
+    """What was assumed for it, outside its population or refused, as clauses for Methods."""
 
     def of(self, cohort: Cohort) -> Floats:
         return np.array([self.by_id.get(key, np.nan) for key in cohort.sheet.sample_ids], float)
@@ -43,11 +46,31 @@ class Evaluation:
     """Where the staged policy ends for each row, if the scorer has costs."""
     folds_without_low: Mapping[tuple[str, ...], int] = field(default_factory=dict)
     """For each combination, how many folds' scorers offered no low band."""
+    within: Bools | bool = True
+    """The rows that count, where results are wanted for a subset."""
 
     @property
     def usable(self) -> Bools:
-        """The rows with a label and a risk."""
+        """The rows that count, and have a label and a risk."""
+        return self._scored & self.within
+
+    @property
+    def _scored(self) -> Bools:
         return np.isfinite(self.scores.risk + self.cohort.sheet.labels)
+
+    @property
+    def prevalence(self) -> float | None:
+        """Of the population that the usable rows stand for; None unless the study was sampled by diagnosis."""
+        return self.prevalence_among(True)
+
+    def prevalence_among(self, where: Bools | bool) -> float | None:
+        """A subgroup that has more cancers in the sample has more in the population too."""
+        stated, labels, kept = self.cohort.study.prevalence, self.cohort.sheet.labels, self.usable & where
+        if stated is None or not 0 < labels[kept].sum() < kept.sum():
+            return None
+        if np.array_equal(kept, self._scored):
+            return stated
+        return float(shifted(labels[kept].mean(), log_odds_shift(labels[self._scored].astype(np.int64), stated)))
 
     def rows(self, score: Floats | None = None, where: Bools | bool = True) -> Scored:
         """The usable rows that have this score, by default the risk, as the statistics take them."""

@@ -11,10 +11,11 @@ from nodulekit.evaluation.scored import Evaluation
 from nodulekit.schema.base import Frozen
 from nodulekit.schema.combination import Combination
 from nodulekit.schema.features import Bools, Ints
+from nodulekit.stats.prevalence import class_weights
 
 
 class Strategy(Frozen):
-    """An accuracy is null where no nodule is of that class."""
+    """An accuracy is null where no nodule is of that class. Shares and costs are at the stated prevalence, if any."""
 
     tested: dict[str, float]
     """The share of patients who need each modality."""
@@ -59,7 +60,12 @@ def _strategy(evaluation: Evaluation, rows: Bools, band: np.ndarray, combination
     sheet, modalities = evaluation.cohort.sheet, evaluation.scores.card.modalities
     y, patient = sheet.labels[rows], sheet.patients[rows]
     needs = {name: Combination.of([name], modalities).is_within(combination) for name in modalities}
-    tested = {name: len(set(patient[own])) / len(set(patient)) for name, own in needs.items()}
+    weights = class_weights(y.astype(np.int64), evaluation.prevalence if np.ptp(y) else None)
+    everyone, member = np.unique(patient, return_inverse=True)
+    # A patient with any cancer was sampled as a case.
+    stands_for = np.ones(len(everyone))
+    stands_for[member[y == 1]] = weights[y == 1]
+    tested = {name: float(np.average(np.bincount(member, own) > 0, weights=stands_for)) for name, own in needs.items()}
     paid = {(own.assay or name, own.cost): (own.cost or 0) * tested[name] for name, own in modalities.items()}
 
     def share(label: int, hits: Bools) -> Interval | None:
@@ -70,7 +76,7 @@ def _strategy(evaluation: Evaluation, rows: Bools, band: np.ndarray, combination
     return Strategy(
         tested=tested,
         cost=sum(paid.values()),
-        undecided=np.mean(band == "intermediate"),
+        undecided=np.average(band == "intermediate", weights=weights),
         rule_out_sensitivity=share(1, band != "low"),
         rule_out_specificity=share(0, band == "low"),
         rule_in_sensitivity=share(1, band == "high"),

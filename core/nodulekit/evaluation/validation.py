@@ -1,7 +1,7 @@
 """Nested cross-validation. Each fold fits and exports a whole scorer, so what is validated is what ships."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +37,8 @@ class Fold(NamedTuple):
     held_out: Ints
     score_columns: Collection[str] = ()
     """The sheet's columns that hold other scores, and so are no confounders."""
+    finish: Callable[[Scorer], Scorer] | None = None
+    """What is done to the final scorer after its export, and so to each fold's."""
 
 
 def outer_folds(cohort: Cohort, seed: int) -> np.ndarray:
@@ -62,6 +64,7 @@ def run_fold(fold: Fold) -> Fitted | Evaluation:
         return fitted
     card = card_of(fitted, training, fold.seed, fold.score_columns)
     scorer = Scorer(write_scorer(card, fitted.to_onnx, test_vectors=False))
+    scorer = fold.finish(scorer) if fold.finish else scorer
     held_out = fold.cohort.take(fold.held_out)
     return evaluate_batch(scorer, Batch.of(held_out, scorer.card), held_out)
 
@@ -110,12 +113,18 @@ def with_validated_bands(card: ModelCard, validation: Evaluation) -> ModelCard:
 
 
 def validate_and_fit(
-    training: Cohort, as_listed: Cohort, plan: Plan, seed: int, jobs: int, score_columns: Collection[str] = ()
+    training: Cohort,
+    as_listed: Cohort,
+    plan: Plan,
+    seed: int,
+    jobs: int,
+    score_columns: Collection[str] = (),
+    finish: Callable[[Scorer], Scorer] | None = None,
 ) -> tuple[Fitted, Evaluation]:
     """The final fit, and the held-out scores in the order of `as_listed`, which has the same rows."""
     folds = outer_folds(training, seed)
     held_out = [np.empty(0, np.int64), *(np.flatnonzero(folds == fold) for fold in np.unique(folds))]
-    tasks = [Fold(training, plan, seed, rows, score_columns) for rows in held_out]
+    tasks = [Fold(training, plan, seed, rows, score_columns, finish) for rows in held_out]
     outcomes = run_tasks(run_fold, tasks, jobs, "Fitting and validating")
     (fitted,) = (outcome for outcome in outcomes if isinstance(outcome, Fitted))
     parts = [outcome for outcome in outcomes if isinstance(outcome, Evaluation)]

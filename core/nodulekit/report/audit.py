@@ -10,6 +10,7 @@ from nodulekit.cohort.digest import training_digest
 from nodulekit.errors import listed
 from nodulekit.evaluation.confounders import PATTERN, candidates
 from nodulekit.evaluation.groups import Grouping, modality_pattern
+from nodulekit.evaluation.sample_size import SampleSize
 from nodulekit.evaluation.scored import Evaluation
 from nodulekit.evaluation.shortcuts import ALPHA, area_within, limit_levels, shortcut
 from nodulekit.evaluation.variables import numeric_columns
@@ -138,6 +139,18 @@ def _events(rows: Scored) -> Check:
     else:
         answer = f"No: {counts}."
     return Check(question="Are there too few events?", answer=answer, found=few < FEWEST_EVENTS)
+
+
+def sample_size_check(size: SampleSize) -> Check:
+    """A shortfall is no finding, since the criteria are for an unpenalised regression."""
+    assumed = f"an AUC of {size.assumed_auc:.2f}" if size.assumed_auc else "15% of the highest possible R-squared"
+    answer = (
+        f"{'Yes' if size.is_enough else 'No'}: Riley's criteria take {size.needed:,} patients for {size.parameters:,} "
+        f"candidate parameters and {assumed}, and there are {size.patients:,}."
+    )
+    if not size.is_enough:
+        answer += " A penalised model needs fewer, but each patient's risk may change much with another cohort."
+    return Check(question="Are there enough patients for this many predictors?", answer=answer)
 
 
 def overlap_check(evaluation: Evaluation, seen: tuple[Bools, Bools] | None) -> Check:

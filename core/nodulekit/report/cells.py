@@ -43,6 +43,11 @@ def without_folders(message: str) -> str:
     return re.sub(r"""(?<![^\s'"(])(?:[A-Za-z]:\\|/)(?:[^\s/\\:][^/\\:]*[/\\])+""", "", message)
 
 
+def percent(share: float) -> str:
+    """A stated share, such as 5% or 5.5%."""
+    return f"{100 * share:.3g}%"
+
+
 def _number(value: float) -> str:
     size = abs(value)
     if math.isinf(value):

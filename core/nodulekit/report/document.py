@@ -1,10 +1,11 @@
 """What a report is made of. All text is plain; only the page's template writes markup."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from nodulekit.report.cells import Cell, exact
+from nodulekit.stats.estimates import NotEstimable
 
 Row = Mapping[str, Cell]
 
@@ -22,6 +23,12 @@ class Table:
     """Columns that only the file has."""
     grouped: bool = False
     """Whether the first column names groups of rows."""
+    unshown_rows: Collection[int] = ()
+    """The places of rows that only the file has."""
+
+    @property
+    def shown_rows(self) -> list[Row]:
+        return [row for at, row in enumerate(self.rows) if at not in self.unshown_rows][: self.shown]
 
     @property
     def header(self) -> list[str]:
@@ -62,3 +69,31 @@ class Section:
     """Its anchor."""
     title: str
     blocks: Sequence[Block]
+
+
+class Contents:
+    """What a report's sections turned out to hold, so that Methods and the checklists claim nothing else."""
+
+    def __init__(self, sections: Iterable[Section]) -> None:
+        blocks = [block for section in sections for block in section.blocks]
+        tables = [block for block in blocks if isinstance(block, Table)]
+        self._tables = [table.name for table in tables]
+        self._figures = [block.name for block in blocks if isinstance(block, Figure)]
+        self._columns = {
+            name
+            for table in tables
+            for row in table.rows
+            for name, cell in row.items()
+            if not isinstance(cell, str | NotEstimable | None)
+        }
+
+    def has_table(self, name: str) -> bool:
+        """For any set or subset."""
+        return any(own.endswith(name) for own in self._tables)
+
+    def has_figure(self, name: str) -> bool:
+        return any(own.endswith(name) for own in self._figures)
+
+    def has_numbers(self, heading: str) -> bool:
+        """Whether any column with these words in its heading has a result."""
+        return any(heading in name for name in self._columns)

@@ -1,6 +1,7 @@
 """The figures and tables that an earlier report left beside it, known by that report."""
 
 import csv
+import re
 from base64 import b64encode
 from html import unescape
 from pathlib import Path
@@ -9,7 +10,12 @@ from nodulekit.files import decode
 from nodulekit.outputs.kinds import Kind, first_line, kind_of
 
 FIGURES, TABLES = "report-figures", "report-tables"
-_NOT_SHOWN = {"patients": b"patient_id,label,risk", "net-benefit": b"Model,Threshold,Net benefit", "flow": b"Stage,"}
+_NOT_SHOWN = {
+    "patients": b"patient_id,label,risk",
+    "net-benefit": b"Model,Threshold,Net benefit",
+    "flow": b"Stage,",
+    "repeat-patients": b"patient_id,label,splits_low",
+}
 """How the tables start that a report writes and need not show."""
 
 
@@ -26,8 +32,9 @@ def earlier_report_files(folder: Path) -> list[Path]:
 
 
 def _is_of_report(table: Path, page: str) -> bool:
-    if table.stem in _NOT_SHOWN and first_line(table).startswith(_NOT_SHOWN[table.stem]):
+    name = re.sub(r"^(set-\d+-)?(subset-\d+-)?", "", table.stem)
+    if name in _NOT_SHOWN and first_line(table).startswith(_NOT_SHOWN[name]):
         return True
     shown = page.partition(f' id="table-{table.stem}">')[2].partition("</thead>")[0]
     header = next(csv.reader([decode(first_line(table)).strip()]), [])
-    return any(f">{name}</th>" in shown for name in header if name)
+    return any(f">{title}</th>" in shown for title in header if title)

@@ -8,7 +8,10 @@ import numpy as np
 
 from nodulekit import stats
 from nodulekit.evaluation.interval import Interval
+from nodulekit.evaluation.repeats import Repeats
+from nodulekit.evaluation.sample_size import SampleSize
 from nodulekit.evaluation.scored import Comparator, Evaluation
+from nodulekit.evaluation.sites import SiteSpread
 from nodulekit.evaluation.staged import StagedPolicy, compare_strategies
 from nodulekit.schema.base import Frozen
 from nodulekit.schema.card import ModelCard, Population
@@ -55,6 +58,14 @@ class Performance(Frozen):
     survival: Survival | None = None
     staged_policy: StagedPolicy | None = None
     """Against testing everyone, if the scorer has costs."""
+    stated_prevalence: float | None = None
+    """For a study sampled by diagnosis: the prevalence that the Brier score, calibration and costs are for."""
+    subsets: dict[str, "Performance"] = {}
+    """The same figures for each stated subset."""
+
+    @property
+    def bands_given(self) -> list[str]:
+        return [name for name, counts in self.bands.items() if any(counts.values())]
 
     def for_card(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include={"auc", "brier", "mean_fold_auc", "bands"})
@@ -78,7 +89,13 @@ class Metrics(Performance):
     """On whom the scorer was fitted."""
     test_sets: dict[str, Performance] = {}
     leave_site_out_auc: Interval | None = None
-    """Pooled over all sites, each scored by a fit without it."""
+    """The weighted mean of the AUCs within sites, each scored by a fit without it."""
+    leave_site_out_spread: SiteSpread | None = None
+    apparent_auc: float | None = None
+    """The final scorer's, on its own training rows. It is no estimate of accuracy."""
+    repeats: Repeats | None = None
+    sample_size: SampleSize | None = None
+    """What Riley's criteria ask of the training cohort."""
     audit: tuple[Check, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -91,12 +108,12 @@ def measure(
     band = evaluation.scores.band[evaluation.usable]
     figures: dict[str, Any] = {}
     try:
-        figures["brier"] = stats.brier(y, risk)
+        figures["brier"] = stats.brier(y, risk, evaluation.prevalence)
         figures["auc"] = Interval.of(stats.auc(*rows))
     except stats.NotEstimable as reason:
         figures["not_estimable"] = str(reason)
     with suppress(stats.NotEstimable):
-        slope, intercept, _ = stats.calibration(*rows)
+        slope, intercept, _ = stats.calibration(*rows, prevalence=evaluation.prevalence)
         figures |= {"calibration_slope": Interval.of(slope), "calibration_intercept": Interval.of(intercept)}
     folds = [evaluation.rows(where=np.equal(evaluation.folds or "", k)) for k in sorted(set(evaluation.folds or ()))]
     by_fold = [area(fold.y, fold.score) for fold in folds if min(fold.patients_by_class)]
@@ -113,6 +130,7 @@ def measure(
         comparators={name: compare(evaluation, c.of(evaluation.cohort)) for name, c in (comparators or {}).items()},
         survival=_survival(frozen, figures["auc"]) if frozen and "auc" in figures else None,
         staged_policy=compare_strategies(evaluation),
+        stated_prevalence=evaluation.prevalence,
     )
 
 

@@ -11,21 +11,24 @@ from threadpoolctl import threadpool_limits
 
 from nodulekit.report.cells import show
 from nodulekit.report.data import ReportData
-from nodulekit.report.document import Block, Figure, Points, Section, Table
+from nodulekit.report.document import Block, Contents, Figure, Points, Section, Table
 from nodulekit.report.earlier import FIGURES, TABLES
 from nodulekit.report.sections.cohort import cohort_section
 from nodulekit.report.sections.methods import methods_section
 from nodulekit.report.sections.reporting import checklist_section
 from nodulekit.report.sections.summary import audit_section, summary_section
+from nodulekit.report.title import title
 from nodulekit.schema.base import RESEARCH_USE
 from nodulekit.tables import write_csv
 
 
 def write_report(data: ReportData, folder: Path) -> None:
     with threadpool_limits(1):
-        sections = [replace(section, blocks=list(filter(_has_content, section.blocks))) for section in _sections(data)]
+        sections = [_without_empty_blocks(section) for section in _sections(data)]
     sections = [section for section in sections if section.blocks]
-    sections.append(checklist_section(data, {section.name: section.title for section in sections}))
+    contents = Contents(sections)
+    sections.append(_without_empty_blocks(methods_section(data, contents)))
+    sections.append(checklist_section(data, contents, {section.name: section.title for section in sections}))
     for name in (FIGURES, TABLES):
         (folder / name).mkdir()
     for block in (block for section in sections for block in section.blocks):
@@ -38,6 +41,10 @@ def write_report(data: ReportData, folder: Path) -> None:
     (folder / "report.html").write_text(_render(data, sections), encoding="utf-8")
 
 
+def _without_empty_blocks(section: Section) -> Section:
+    return replace(section, blocks=list(filter(_has_content, section.blocks)))
+
+
 def _has_content(block: Block) -> bool:
     return bool(block.rows if isinstance(block, Table) else block.items if isinstance(block, Points) else block)
 
@@ -48,7 +55,6 @@ def _sections(data: ReportData) -> Iterator[Section]:
         from nodulekit.report.sections.results import result_sections
 
         yield from result_sections(data)
-    yield methods_section(data)
 
 
 def _render(data: ReportData, sections: list[Section]) -> str:
@@ -66,5 +72,5 @@ def _render(data: ReportData, sections: list[Section]) -> str:
         "split_interval": lambda text: re.split(r" (?=\([^()]*\)$)", text),
     }
     return environment.get_template("report.html").render(
-        data=data, sections=sections, research_use=RESEARCH_USE, tables=TABLES
+        data=data, title=title(data), sections=sections, research_use=RESEARCH_USE, tables=TABLES
     )

@@ -20,6 +20,19 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def as_share(text: str) -> float:
+    """A share that is written as 0.05 or as 5%."""
+    number = text.strip().replace(",", ".")
+    return float(number.removesuffix("%")) / 100 if number.endswith("%") else float(number)
+
+
+def _prevalence(value: Any) -> Any:
+    share = as_share(value) if isinstance(value, str) else value
+    if isinstance(share, int | float) and not 0 < share < 1:
+        raise ValueError(f"{share:g} must lie between 0 and 1; for 5%, give 0.05")
+    return share
+
+
 Item = TypeVar("Item")
 Several = Annotated[tuple[Item, ...], BeforeValidator(_as_list)]
 Names = Several[str]
@@ -137,5 +150,11 @@ class Study(Frozen):
     """The values of the `split` column that may touch a fit."""
     folds: Annotated[int, Field(ge=2, le=20)] = 5
     """Outer folds, unless the sample sheet has a `fold` column."""
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 1
+    """How many times the validation is run, each on another split of the patients."""
+    prevalence: Annotated[Share | None, BeforeValidator(_prevalence)] = None
+    """For a study that was sampled by diagnosis: the share of malignant nodules in the population that it is for."""
+    subsets: Names = ()
+    """Rows that get results of their own, each stated as `COLUMN=VALUE` or `COLUMN=VALUE,VALUE`."""
     simulated: bool = False
     """Marks every output as resting on simulated data."""

@@ -17,7 +17,7 @@ from .estimates import Test as Test
 from .markers import Marker as Marker
 from .markers import marker_table as marker_table
 from .markers import wilcoxon as wilcoxon
-from .prevalence import share_malignant as share_malignant
+from .proportions import share_malignant as share_malignant
 from .proportions import proportion as proportion
 from .proportions import share as share
 from .reclassification import Improvement as Improvement

@@ -6,8 +6,7 @@ from scipy.special import expit, logit
 
 from nodulekit.errors import InputError
 from nodulekit.schema.features import Floats, Ints
-from nodulekit.stats.estimates import Estimate, NotEstimable, Scored
-from nodulekit.stats.proportions import share
+from nodulekit.stats.estimates import NotEstimable
 
 
 def log_odds_shift(y: Ints, prevalence: float | None) -> float:
@@ -30,17 +29,3 @@ def shifted(risk: ArrayLike, shift: float) -> Floats:
 def class_weights(y: Ints, prevalence: float | None) -> Floats:
     """How many of the population's nodules each row stands for, with a benign one as 1."""
     return np.where(y == 1, np.exp(log_odds_shift(y, prevalence)), 1.0)
-
-
-def share_malignant(
-    y: ArrayLike,
-    among: ArrayLike,
-    patient: ArrayLike | None = None,
-    prevalence: float | None = None,
-    level: float = 0.95,
-) -> Estimate:
-    """The share of cancers among the chosen rows, in a population in which all rows have this `prevalence`."""
-    rows = Scored.of(y, among, patient, least=0)
-    chosen = rows.score == 1
-    sampled = share(rows.y[chosen], rows.patient[chosen], level=level)
-    return Estimate(*shifted(sampled, log_odds_shift(rows.y, prevalence)).tolist())

@@ -10,7 +10,8 @@ from scipy.stats import binom, binomtest
 from statsmodels.stats.proportion import proportion_confint
 
 from nodulekit.errors import InputError
-from nodulekit.stats.estimates import Estimate, NotEstimable, as_numbers, patient_numbers, tail
+from nodulekit.stats.estimates import Estimate, NotEstimable, Scored, as_numbers, patient_numbers, tail
+from nodulekit.stats.prevalence import log_odds_shift, shifted
 
 Method = Literal["wilson", "wilson_continuity", "wilson_poisson", "clopper_pearson", "sterne"]
 
@@ -78,3 +79,17 @@ def share(
 ) -> Estimate:
     """The proportion of rows that are true."""
     return proportion(*effective_counts(hits, patient), method, level)
+
+
+def share_malignant(
+    y: ArrayLike,
+    among: ArrayLike,
+    patient: ArrayLike | None = None,
+    prevalence: float | None = None,
+    level: float = 0.95,
+) -> Estimate:
+    """The share of cancers among the chosen rows, in a population in which all rows have this `prevalence`."""
+    rows = Scored.of(y, among, patient, least=0)
+    chosen = rows.score == 1
+    sampled = share(rows.y[chosen], rows.patient[chosen], level=level)
+    return Estimate(*shifted(sampled, log_odds_shift(rows.y, prevalence)).tolist())

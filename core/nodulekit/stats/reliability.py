@@ -12,7 +12,8 @@ from scipy.special import chdtrc, expit, logit, ndtr
 
 from nodulekit.schema.features import Floats, Ints
 from nodulekit.stats.estimates import Estimate, NotEstimable, Scored, Test
-from nodulekit.stats.prevalence import class_weights, log_odds_shift, share_malignant, shifted
+from nodulekit.stats.prevalence import class_weights, log_odds_shift, shifted
+from nodulekit.stats.proportions import share_malignant
 from nodulekit.stats.regression import INTERCEPT, logistic
 
 _NEVER_CERTAIN = 1e-12

@@ -81,7 +81,7 @@ def adapt(
         local = LocalCohort.empty(parent)
     else:
         local = LocalCohort.read(parent, study, file and file.parent, rename=rename, assume=assume, jobs=jobs)
-    prevalence = prevalence or float(local.scores.y.mean())
+    prevalence = prevalence or local.study.prevalence or float(local.scores.y.mean())
     card, changes = _adapted_card(parent.card, local, prevalence)
     lineage = Parent(
         name=parent.card.name,

@@ -18,6 +18,7 @@ from nodulekit.errors import InputError
 from nodulekit.evaluation.comparators import Reading
 from nodulekit.evaluation.overlap import seen_in_training
 from nodulekit.evaluation.scored import Evaluation, evaluate_batch
+from nodulekit.evaluation.subsets import require_subsets
 from nodulekit.outputs.kinds import Kind
 from nodulekit.outputs.writing import is_forced, output_folder, protecting, require_replaceable
 from nodulekit.report.audit import adaptation_checks, audit, drift_checks, overlap_check
@@ -28,6 +29,7 @@ from nodulekit.report.page import write_report
 from nodulekit.scoring.scorer import Scorer
 from nodulekit.scoring.scores import Scores
 from nodulekit.tables import write_csv
+from nodulekit.workflows.options import checked_options, with_options
 
 
 @dataclass(frozen=True)
@@ -74,12 +76,16 @@ def evaluate(
     compare: str | Sequence[str] = (),
     rename: Mapping[str, str] | None = None,
     assume: Mapping[str, Any] | None = None,
+    prevalence: float | str | None = None,
+    subset: str | Sequence[str] | None = None,
     jobs: int | None = None,
 ) -> Evaluated:
     """Score a labelled study, fitting nothing, and save the scores and report in `out` if given.
 
     Give `scorer` as a path, and the training outputs beside it show whether it was trained on any of these patients.
+    `prevalence` and `subset` are as in `train`, but the scorer's risks stay as they are.
     """
+    options = checked_options(prevalence=prevalence, subsets=subset)
     study = as_spreadsheet(study, compare=compare) or study
     read_from = partial(input_files, scorer, study, *([compare] if isinstance(compare, str) else compare))
     if out is not None:
@@ -90,6 +96,8 @@ def evaluate(
     batch = reading.batch(frozen)
     if (cohort := batch.cohort) is None or np.isnan(cohort.sheet.labels).all():
         raise InputError("no sample has a label; give a study whose sample sheet has a label column")
+    cohort = with_options(cohort, options)
+    require_subsets(cohort)
     comparators = reading.comparators(compare, cohort)
     evaluation = evaluate_batch(frozen, batch, cohort)
     checks = audit(evaluation.cohort, evaluation.scores.risk, skip=comparators) + drift_checks(evaluation)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from nodulekit.adaptation.stated_prevalence import as_sampled, moved_scorer
 from nodulekit.cohort.assemble import assemble_what_can_be
 from nodulekit.cohort.checks import training_problems, training_rows
 from nodulekit.cohort.cohort import Cohort
@@ -18,7 +19,9 @@ from nodulekit.cohort.spreadsheet import as_spreadsheet
 from nodulekit.errors import InputError, Problems
 from nodulekit.evaluation.comparators import Reading
 from nodulekit.evaluation.odds_ratios import odds_ratios
-from nodulekit.evaluation.scored import Comparator, evaluate_batch
+from nodulekit.evaluation.repeats import Split
+from nodulekit.evaluation.scored import Comparator, Evaluation, evaluate_batch
+from nodulekit.evaluation.subsets import require_subsets
 from nodulekit.evaluation.validation import (
     card_of,
     leave_sites_out,
@@ -37,6 +40,8 @@ from nodulekit.training.exporting import export
 from nodulekit.training.fitting import Fitted
 from nodulekit.training.plan import Plan, make_plan
 from nodulekit.training.requirements import require_inputs
+from nodulekit.workflows.options import checked_options, with_options
+from nodulekit.workflows.repeats import further_splits
 from nodulekit.workflows.trained import Trained, require_room_for_training
 from nodulekit.workflows.warnings import fit_warnings
 
@@ -47,6 +52,7 @@ def prepare(
     recipe: str | None = None,
     jobs: int | None = None,
     cache: Path | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> tuple[Cohort, Cohort, Plan]:
     """The whole cohort, its training rows in order of id, and the plan. Raises every problem at once."""
     problems = Problems()
@@ -54,8 +60,10 @@ def prepare(
     if cohort.sheet.source is not None:
         problems += training_problems(cohort)
     problems.raise_any()
+    cohort = with_options(cohort, options or {})
+    require_subsets(cohort)
     rows = np.array(sorted(training_rows(cohort), key=lambda row: cohort.sheet.sample_ids[row]))
-    training = cohort.take(rows)
+    training = as_sampled(cohort.take(rows))
     return cohort, training, make_plan(training)
 
 
@@ -77,6 +85,9 @@ def train(
     compare: str | Sequence[str] = (),
     rename: Mapping[str, str] | None = None,
     assume: Mapping[str, Any] | None = None,
+    repeats: int | None = None,
+    prevalence: float | str | None = None,
+    subset: str | Sequence[str] | None = None,
     seed: int = 0,
     validate: bool = True,
     jobs: int | None = None,
@@ -85,7 +96,12 @@ def train(
 
     With several recipes the result is the study's default, and its `recipes` are validated on the same folds.
     `compare` names other scorers or columns of scores; `rename` and `assume` apply to those scorers alone.
+    `repeats` validates on that many splits. `prevalence`, as 0.05 or "5%", is that of the population which a
+    case-control study is for. Each `subset`, as "COLUMN=VALUE", gets results of its own. These override the study's.
     """
+    options = checked_options(repeats=repeats, prevalence=prevalence, subsets=subset)
+    if not validate and options.get("repeats", 1) > 1:
+        raise InputError("--repeats repeats the validation, so it cannot go with --no-validate")
     study = as_spreadsheet(study, config, compare) or study
     inputs = partial(input_files, study, *([compare] if isinstance(compare, str) else compare))
     if out is not None:
@@ -97,7 +113,7 @@ def train(
     problems, prepared = Problems(), {}
     for name in named if len(named) == 1 else [None, *named]:
         with problems.gathering():
-            prepared[name] = prepare(study, config, name, jobs, cache)
+            prepared[name] = prepare(study, config, name, jobs, cache, options)
     problems.raise_any()
     cohort, training, plan = prepared.pop(next(iter(prepared)))
     reading = Reading(study, rename, assume, jobs)
@@ -143,10 +159,13 @@ def _train_one(
     notes: Sequence[str],
 ) -> Trained:
     with threadpool_limits(1):
-        validation = at_new_sites = None
+        validation = at_new_sites = apparent = None
+        finish = partial(moved_scorer, study=cohort.study)
         if validate:
             as_listed = cohort.take(training_rows(cohort))
-            fitted, validation = validate_and_fit(training, as_listed, plan, seed, jobs or ALL_CORES, list(comparators))
+            fitted, validation = validate_and_fit(
+                training, as_listed, plan, seed, jobs or ALL_CORES, list(comparators), finish=finish
+            )
             at_new_sites = leave_sites_out(training, plan, seed, jobs or ALL_CORES)
         else:
             fitted = Fitted.fit(training, plan, seed, jobs or 1, "Fitting")
@@ -157,7 +176,13 @@ def _train_one(
             risk = validation.as_comparator().of(training)
         checks = audit(training, risk, skip=comparators)
         findings = tuple(check.answer for check in checks if check.found)
-        scorer = export(fitted, card.model_copy(update={"audit": findings}), training)
+        scorer = finish(export(fitted, card.model_copy(update={"audit": findings}), training))
+        splits: list[Split] = []
+        if validation:
+            validation = replace(validation, scores=replace(validation.scores, card=scorer.card))
+            apparent = Evaluation(as_listed, scorer.score_batch(Batch.of(as_listed, scorer.card)))
+            splits = [Split(seed, scorer.card.thresholds, validation)]
+            splits += further_splits(training, as_listed, plan, seed, jobs or ALL_CORES, list(comparators))
         test_sets = {
             name: evaluate_batch(scorer, Batch.of(rows, scorer.card), rows) for name, rows in _test_sets(cohort).items()
         }
@@ -171,7 +196,17 @@ def _train_one(
         warnings = [*fit_warnings(cohort, training, fitted, scorer.card), *notes]
         odds = odds_ratios(fitted, training) if validate else {}
         report_data = ReportData.of(
-            scorer.card, cohort, training, sets, comparators, checks, warnings, at_new_sites, odds
+            scorer.card,
+            cohort,
+            training,
+            sets,
+            comparators,
+            checks,
+            warnings,
+            at_new_sites,
+            odds,
+            apparent=apparent,
+            splits=splits,
         )
     return Trained(scorer, validation, test_sets, fitted, training, report_data, recipes)
 

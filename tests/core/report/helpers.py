@@ -1,6 +1,7 @@
 """Reads a report back."""
 
 import csv
+from xml.etree import ElementTree
 
 from bs4 import BeautifulSoup
 
@@ -22,3 +23,7 @@ def rows(file):
 
 def table(folder, name):
     return rows(folder / "report-tables" / f"{name}.csv")
+
+
+def drawn_text(folder, figure):
+    return " ".join(ElementTree.parse(folder / "report-figures" / f"{figure}.svg").getroot().itertext())

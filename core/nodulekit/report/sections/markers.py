@@ -149,7 +149,7 @@ def agreement_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Block
         else:
             row["Rank correlation"] = stats.NotEstimable("too few patients, or tied risks")
         pairs.append(row)
-    note = f"Same side: both risks are above, or both below, the training prevalence of {middle:.0%}."
+    note = f"Same side: both risks are above, or both below, the scorer's prevalence of {middle:.1%}."
     yield Table("agreement", "Agreement between the base models, per patient.", pairs, note)
     titles = ["label", "risk", *(f"risk_{name}" for name in names[1:])]
     rows: list[Row] = [

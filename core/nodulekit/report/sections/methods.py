@@ -5,49 +5,31 @@ from importlib.metadata import version
 
 from nodulekit.advice.band_rules import low_band_rules
 from nodulekit.cohort.parts import SampleSheet
+from nodulekit.evaluation.inputs import handling
 from nodulekit.evaluation.shortcuts import ALPHA, SHORTCUT_AUC
 from nodulekit.registry import registry
 from nodulekit.report import audit
+from nodulekit.report.cells import percent, without_folders
 from nodulekit.report.data import CROSS_VALIDATION, ReportData
-from nodulekit.report.document import Block, Points, Row, Section, Table
+from nodulekit.report.document import Block, Contents, Points, Row, Section, Table
+from nodulekit.report.sections.statistics import STARD, TRIPOD, References, statistics_used
 from nodulekit.schema.study import StepConfig
 
 _LIBRARIES = "nodulekit", "numpy", "scipy", "statsmodels", "matplotlib", "onnxruntime"
 _MOST_KEPT = 30
-_REFERENCES = (
-    "DeLong ER, DeLong DM, Clarke-Pearson DL. Biometrics 1988;44:837-845.",
-    "Obuchowski NA. Biometrics 1997;53:567-578.",
-    "Wilson EB. J Am Stat Assoc 1927;22:209-212.",
-    "Rao JNK, Scott AJ. Biometrics 1992;48:577-585.",
-    "Van Calster B, McLernon DJ, van Smeden M, et al. BMC Med 2019;17:230.",
-    "Vickers AJ, Elkin EB. Med Decis Making 2006;26:565-574.",
-    "Pencina MJ, D'Agostino RB Sr, D'Agostino RB Jr, Vasan RS. Stat Med 2008;27:157-172.",
-    "Benjamini Y, Hochberg Y. J R Stat Soc B 1995;57:289-300.",
-    "Collins GS, Moons KGM, Dhiman P, et al. TRIPOD+AI. BMJ 2024;385:e078378.",
-    "Bossuyt PM, Reitsma JB, Bruns DE, et al. STARD 2015. BMJ 2015;351:h5527.",
-)
-_STATISTICS = (
-    "The unit of analysis is the nodule. AUCs have DeLong's intervals and tests [1], which treat patients as clusters "
-    "where they have several nodules [2]; the bootstrap draws 2,000 samples of patients within classes. Proportions "
-    "have Wilson's intervals [3], widened by the design effect of such patients [4]. Calibration was assessed by its "
-    "curve, slope and intercept [5], clinical use by net benefit [6], and added value by NRI and IDI [7]. Features "
-    "were compared by the Wilcoxon rank-sum test, with control of the false discovery rate [8]. Tests are two-sided."
-)
 
 
-def methods_section(data: ReportData) -> Section:
-    card = data.card
-    cited = [*card.provenance.citations, *(text for own in data.comparators.values() for text in own.citations)]
-    references = [f"[{at + 1}] {text}" for at, text in enumerate(dict.fromkeys([*_REFERENCES, *cited]))]
+def methods_section(data: ReportData, contents: Contents) -> Section:
+    references = References()
     blocks: list[Block] = [
         " ".join(_design(data)),
-        _patients(data.everyone.sheet),
-        _STATISTICS if data.sets else "",
+        " ".join(_inputs(data)),
+        " ".join(statistics_used(data, contents, references)),
         f"The audit reports a grouping that alone gives a cross-validated AUC of {SHORTCUT_AUC} or more with P "
         f"< {ALPHA}; detection limits that give {audit.LIMIT_AUC} or more among the lowest values, and a "
         f"feature that gives {audit.TOO_GOOD_AUC} or more, both allowing for the number of features; and fewer than "
-        f"{audit.FEWEST_EVENTS} patients in a class. Reporting follows TRIPOD+AI [9] and STARD [10] as far as the "
-        "data tells.",
+        f"{audit.FEWEST_EVENTS} patients in a class. Reporting follows TRIPOD+AI {references.cite(TRIPOD)} and STARD "
+        f"{references.cite(STARD)} as far as the data tells.",
         Table("models", "The scorer's base models.", list(_models(data))),
         Table(
             "selection",
@@ -57,8 +39,13 @@ def methods_section(data: ReportData) -> Section:
         ),
         Points("Steps", list(_steps(data))),
         Points("Software", list(_software(data))),
-        Points("References", references),
     ]
+    for text in (
+        *data.card.provenance.citations,
+        *(text for own in data.comparators.values() for text in own.citations),
+    ):
+        references.cite(text)
+    blocks.append(Points("References", references.numbered()))
     return Section("methods", "Methods", blocks)
 
 
@@ -89,6 +76,12 @@ def _design(data: ReportData) -> Iterator[str]:
             "within a modality were left to its model's steps. Thresholds were set on out-of-fold risks, with a "
             "finite-sample correction that counts patients."
         )
+    if data.is_training and (prevalence := data.everyone.study.prevalence):
+        yield (
+            f"As the study was sampled by diagnosis, risks and thresholds were then moved by Bayes' rule to a stated "
+            f"prevalence of {percent(prevalence)}, which assumes that its cancers and benign nodules are like the "
+            "population's."
+        )
     if card.has_low_band:
         yield from low_band_rules(card)
     if card.parent:
@@ -104,6 +97,17 @@ def _design(data: ReportData) -> Iterator[str]:
         )
     if data.is_training and set(data.sets) - {CROSS_VALIDATION}:
         yield "Test sets touched no fit, and were scored once by the final scorer."
+
+
+def _inputs(data: ReportData) -> Iterator[str]:
+    """What was assumed or refused."""
+    scored = {name: list(handling(evaluation.scores)) for name, evaluation in data.sets.items()}
+    scored |= {f"The comparator {name}": list(own.handling) for name, own in data.comparators.items()}
+    for name, clauses in scored.items():
+        if clauses:
+            yield without_folders(f"{name}: {'; '.join(clauses)}.")
+        elif name in data.sets:
+            yield f"{name}: no value was assumed, and no nodule was refused."
 
 
 def _models(data: ReportData) -> Iterator[Row]:

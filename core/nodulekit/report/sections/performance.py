@@ -6,19 +6,22 @@ import numpy as np
 
 from nodulekit import stats
 from nodulekit.evaluation.groups import combination_name
+from nodulekit.evaluation.recalibration import recalibrated
 from nodulekit.evaluation.scored import Evaluation
-from nodulekit.report.cells import Cell, P, Percent, attempt, show
-from nodulekit.report.charts import Line, curves
+from nodulekit.report.cells import Cell, P, Percent, attempt, percent, show
+from nodulekit.report.charts import MOST_LINES, Line, curves
 from nodulekit.report.data import ReportData
 from nodulekit.report.document import Block, Figure, Row, Table
 from nodulekit.report.metrics import compare
 from nodulekit.schema.features import Floats
 from nodulekit.stats.estimates import Scored
 
-SCORER = "Scorer"
+SCORER, RECALIBRATED = "Scorer", "Recalibrated comparators"
+_COMBINATIONS = "Combinations"
 GUIDELINE_CUTS = (0.05, 0.65)
 """The risk categories of the American College of Chest Physicians (Gould et al., Chest 143:e93S, 2013)."""
 _SPECIFICITY = 0.8
+_RECLASSIFICATION = ("Categorical NRI", "Continuous NRI", "IDI")
 Scores = Mapping[str, tuple[Floats, bool]]
 """By name: a score for each row, and whether it is a risk."""
 
@@ -34,7 +37,7 @@ def performance_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Blo
         if name not in single and not np.array_equal(own[0], evaluation.scores.risk, equal_nan=True)
     }
     others = {name: (c.of(evaluation.cohort), c.is_risk) for name, c in data.comparators.items()}
-    families = {"Single modalities": single, "Combinations": combined, "Comparators": others}
+    families = {"Single modalities": single, _COMBINATIONS: combined, "Comparators": others}
     rows = evaluation.rows()
     unseen = "nodule" if evaluation.cohort.sheet.patient_basis == "unknown" else "patient"
     yield (
@@ -43,7 +46,15 @@ def performance_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Blo
         + f"Its AUC is {show(stats.auc(*rows))} by DeLong's method, and "
         f"{show(attempt(stats.bootstrap_auc, *rows))} by the bootstrap."
     )
-    yield from _figures(evaluation, {name: own for name, own in families.items() if own} or {"": {}})
+    if evaluation.prevalence:
+        yield (
+            f"The study was sampled by diagnosis. Calibration, Brier scores and net benefit are those of a population "
+            f"in which {percent(evaluation.prevalence)} of nodules are malignant."
+        )
+    corrected, reasons = _recalibrated(evaluation, others)
+    yield from _figures(
+        evaluation, {k: own for k, own in (families | {RECALIBRATED: corrected}).items() if own} or {"": {}}
+    )
     everything = {"All modalities at hand": {SCORER: (evaluation.scores.risk, True)}} | families
     yield Table(
         "discrimination",
@@ -53,11 +64,19 @@ def performance_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Blo
         "are not adjusted. A modality or combination is the same scorer with the other modalities hidden.",
         grouped=True,
     )
+    everything |= {RECALIBRATED: corrected}
+    if corrected:
+        yield (
+            "A comparator was made for another population, so measures that reward calibration count against it. "
+            "Each is therefore shown again, recalibrated: with a new intercept and slope, fitted out of fold. "
+            + ("That is the fair comparison." if evaluation.folds else "The scorer itself was not recalibrated.")
+        )
+    yield from reasons
     yield Table(
         "calibration",
         "Calibration.",
         [
-            {"Group": family, "Model": name} | _calibration(evaluation.rows(score))
+            {"Group": family, "Model": name} | _calibration(evaluation.rows(score), evaluation.prevalence)
             for family, own in everything.items()
             for name, (score, is_risk) in own.items()
             if is_risk
@@ -67,31 +86,59 @@ def performance_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Blo
         "risks were not fitted to these rows, and takes nodules as independent.",
         grouped=True,
     )
-    yield Table(
-        "reclassification",
-        "Reclassification by the scorer, against each alternative.",
-        [_reclassification(evaluation, name, *own) for name, own in (*single.items(), *others.items())],
-        "NRI is the net reclassification improvement, with categories cut at risks of 5% and 65%; IDI is the "
-        "integrated discrimination improvement. Both need risks, and both reward calibration to this cohort. The last "
-        f"columns compare sensitivities at {_SPECIFICITY:.0%} specificity, by McNemar's test.",
-        unshown=["Categorical NRI P", "Continuous NRI P", "IDI P"],
-    )
+    yield _reclassification_table(evaluation, single | others | corrected)
     yield Table("net-benefit", "Net benefit.", list(_net_benefit(evaluation, everything)), shown=0)
 
 
+def _recalibrated(evaluation: Evaluation, comparators: Scores) -> tuple[dict[str, tuple[Floats, bool]], list[str]]:
+    """Those that are risks, and why any could not be."""
+    found, reasons = {}, []
+    for name, (score, is_risk) in comparators.items():
+        if is_risk:
+            try:
+                found[f"{name}, recalibrated"] = (recalibrated(evaluation, score), True)
+            except stats.NotEstimable as reason:
+                reasons.append(f"The comparator {name} could not be recalibrated: {reason}.")
+    return found, reasons
+
+
 def _figures(evaluation: Evaluation, families: Mapping[str, Scores]) -> Iterator[Figure]:
+    at = f"a prevalence of {percent(evaluation.prevalence)}" if evaluation.prevalence else "this cohort's prevalence"
     explained = (
         "(A) ROC curves. (B) The share of cancers in quantile groups of risk, with the scorer's intervals. (C) Net "
-        "benefit as a share of the most possible, at this cohort's prevalence. Each curve uses the nodules that have "
-        "it."
+        f"benefit as a share of the most possible, at {at}; the shading is the scorer's interval. Each curve uses the "
+        "nodules that have it."
     )
     for family, scores in families.items():
-        lines = {name: Line(evaluation.rows(score), is_risk) for name, (score, is_risk) in scores.items()}
-        drawn = {k: line for k, line in lines.items() if isinstance(attempt(stats.auc, *line.rows), stats.Estimate)}
+        lines = [(name, Line(evaluation.rows(score), is_risk)) for name, (score, is_risk) in scores.items()]
+        lines = [(name, line) for name, line in lines if isinstance(attempt(stats.auc, *line.rows), stats.Estimate)]
         caption = f"The scorer beside {family.lower()}." if family else "The scorer."
-        name = "-".join(["curves", *family.lower().split()])
-        yield Figure(name, f"{caption} {explained}", curves({SCORER: Line(evaluation.rows())} | drawn))
-        explained = "Panels as above."
+        if family == _COMBINATIONS and len(lines) > MOST_LINES:
+            lines = lines[-MOST_LINES:]
+            caption = f"The scorer beside {MOST_LINES} of the largest combinations; the tables have the others."
+        for number, start in enumerate(range(0, max(len(lines), 1), MOST_LINES)):
+            name = "-".join(["curves", *family.lower().split()]) + (f"-{number + 1}" if number else "")
+            drawn = {SCORER: Line(evaluation.rows())} | dict(lines[start : start + MOST_LINES])
+            svg = curves(drawn, evaluation.prevalence, with_roc=family != RECALIBRATED)
+            yield Figure(name, f"{caption} {explained}", svg)
+            explained = "Panels as above."
+
+
+def _reclassification_table(evaluation: Evaluation, alternatives: Scores) -> Table:
+    rows = [_reclassification(evaluation, name, *own) for name, own in alternatives.items()]
+    sensitivities = f"compare sensitivities at {_SPECIFICITY:.0%} specificity, by McNemar's test."
+    if not any(isinstance(row[title], stats.Estimate) for row in rows for title in _RECLASSIFICATION):
+        caption = "The scorer's sensitivity, against each alternative."
+        return Table("reclassification", caption, rows, f"The columns {sensitivities}", unshown=_RECLASSIFICATION)
+    return Table(
+        "reclassification",
+        "Reclassification by the scorer, against each alternative.",
+        rows,
+        "NRI is the net reclassification improvement, with categories cut at risks of 5% and 65%; IDI is the "
+        "integrated discrimination improvement. Both need risks, and both reward calibration to this cohort. The last "
+        f"columns {sensitivities}",
+        unshown=[f"{title} P" for title in _RECLASSIFICATION],
+    )
 
 
 def _discrimination(evaluation: Evaluation, family: str, name: str, score: Floats) -> Row:
@@ -107,9 +154,10 @@ def _discrimination(evaluation: Evaluation, family: str, name: str, score: Float
     return row
 
 
-def _calibration(rows: Scored) -> dict[str, Cell]:
-    line, test = attempt(stats.calibration, *rows), attempt(stats.hosmer_lemeshow, *rows[:2], fitted=False)
-    row: dict[str, Cell] = {"Brier score": attempt(stats.brier, *rows[:2])}
+def _calibration(rows: Scored, prevalence: float | None) -> dict[str, Cell]:
+    line = attempt(stats.calibration, *rows, prevalence=prevalence)
+    test = attempt(stats.hosmer_lemeshow, *rows[:2], fitted=False, prevalence=prevalence)
+    row: dict[str, Cell] = {"Brier score": attempt(stats.brier, *rows[:2], prevalence=prevalence)}
     if isinstance(line, stats.NotEstimable):
         row["Slope"] = line
     else:
@@ -140,12 +188,23 @@ def _reclassification(evaluation: Evaluation, name: str, score: Floats, is_risk:
 
 
 def _net_benefit(evaluation: Evaluation, families: Mapping[str, Scores]) -> Iterator[Row]:
-    prevalence = float(evaluation.rows().y.mean())
+    """All at one prevalence, though a model may have fewer rows than the scorer."""
+    everyone, thresholds = evaluation.rows().y, np.arange(1, 20) / 20
     for name, (score, is_risk) in (item for scores in families.values() for item in scores.items()):
-        if is_risk and min((rows := evaluation.rows(score)).patients_by_class):
-            benefit = stats.net_benefit(rows.y, rows.score, np.arange(1, 20) / 20, prevalence)
-            for own in zip(
-                benefit.threshold, benefit.net_benefit, benefit.standardised, benefit.treat_all, strict=True
-            ):
-                titles = "Threshold", "Net benefit", "Standardised", "Treat all"
-                yield {"Model": name, **dict(zip(titles, map(float, own), strict=True))}
+        y, risk, patient = rows = evaluation.rows(score)
+        if not is_risk or not min(rows.patients_by_class):
+            continue
+        prevalence = evaluation.prevalence or (None if len(y) == len(everyone) else float(everyone.mean()))
+        benefit = stats.net_benefit(y, risk, thresholds, prevalence)
+        intervals = attempt(stats.net_benefit_intervals, y, risk, thresholds, patient, prevalence)
+        for at, threshold in enumerate(thresholds):
+            row: dict[str, Cell] = {
+                "Model": name,
+                "Threshold": float(threshold),
+                "Net benefit": float(benefit.net_benefit[at]),
+                "Standardised": float(benefit.standardised[at]),
+                "Treat all": float(benefit.treat_all[at]),
+            }
+            if not isinstance(intervals, stats.NotEstimable):
+                row |= {"Net benefit low": intervals[at].low, "Net benefit high": intervals[at].high}
+            yield row

@@ -1,13 +1,14 @@
 """The opening: how good, against what, on whom, and what to distrust."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from nodulekit.evaluation.groups import from_text
-from nodulekit.report.cells import show, without_folders
-from nodulekit.report.data import CROSS_VALIDATION, SIMULATED, ReportData
+from nodulekit.report.bands import bands_in_use
+from nodulekit.report.cells import percent, show, without_folders
+from nodulekit.report.data import CROSS_VALIDATION, SIMULATED, ReportData, subset_title
 from nodulekit.report.document import Points, Section, Table
 from nodulekit.report.metrics import Comparison, Performance, compare
-from nodulekit.report.verdicts import headline
+from nodulekit.report.verdicts import headline, repeats_headline
 
 _MOST_NOTES = 5
 _NOT_VALIDATED = "This scorer was not validated, so nothing here says how good it is. Train it without --no-validate."
@@ -22,6 +23,11 @@ def summary_section(data: ReportData) -> Section:
         limit = ["All results come from the development cohort. Expect less from other hospitals and laboratories."]
     else:
         limit = [] if data.sets else [_NOT_VALIDATED]
+    if (size := data.metrics.sample_size) and not size.is_enough:
+        limit.append(
+            f"Riley's criteria take {size.needed:,} patients for {size.parameters:,} candidate parameters, and there "
+            f"are {size.patients:,}."
+        )
     blocks = [
         Points("How good", list(_how_good(data)) or ["Unknown."]),
         Points("Against what", list(_against_what(data))),
@@ -40,12 +46,17 @@ def _how_good(data: ReportData) -> Iterator[str]:
     for name, figures in data.performance.items():
         yield headline(name, figures)
         if figures.samples:
-            yield _bands(figures)
-    if site_auc := data.metrics.leave_site_out_auc:
-        yield f"With each site left out of the fit in turn: AUC {show(site_auc.estimate)}."
+            yield _bands(figures, bands_in_use(data.card, figures.bands_given))
+        yield from (headline(subset_title(name, stated), own) for stated, own in figures.subsets.items())
+    if data.metrics.repeats:
+        yield repeats_headline(data.metrics.repeats)
+    if (auc := data.metrics.leave_site_out_auc) and (spread := data.metrics.leave_site_out_spread):
+        sites = f"{spread.sites} sites, which score {spread.lowest:.3f} to {spread.highest:.3f}"
+        where = sites if spread.sites > 1 else "the one site that has an AUC"
+        yield f"With each site left out of the fit in turn: AUC {show(auc.estimate)} within {where}."
 
 
-def _bands(figures: Performance) -> str:
+def _bands(figures: Performance, in_use: Collection[str]) -> str:
     totals = {"benign": figures.samples - figures.malignant, "malignant": figures.malignant}
 
     def held(band: str, kind: str) -> str:
@@ -57,10 +68,12 @@ def _bands(figures: Performance) -> str:
 
     low = f"The low band would spare {held('low', 'benign')} and miss {held('low', 'malignant')}."
     high = f"The high band holds {held('high', 'malignant')} and {held('high', 'benign')}."
-    return " ".join(
-        text if any(figures.bands[band].values()) else f"No nodule is in the {band} band."
+    sentences = [
+        text if band in figures.bands_given else f"No nodule is in the {band} band."
         for band, text in (("low", low), ("high", high))
-    )
+        if band in in_use
+    ]
+    return " ".join(sentences if "low" in in_use else ["The scorer has no low band.", *sentences])
 
 
 def _against_what(data: ReportData) -> Iterator[str]:
@@ -106,8 +119,13 @@ def _on_whom(data: ReportData) -> Iterator[str]:
     fitted = f" was fitted on {population.samples:,} nodules and" if population.samples else ""
     fitted = " was adapted from another, and" if card.parent else fitted
     text = f"The scorer{f' ({card.name})' if card.published else ''}{fitted} uses {', '.join(card.modalities)}."
-    if population.prevalence:
-        text += f" Its risks assume that {population.prevalence:.0%} of nodules are malignant."
+    if card.published and not card.parent:
+        # A paper's prevalence may count people and not nodules; its description says which.
+        text += f" It was made for: {population.description}" if population.description else ""
+    elif population.prevalence:
+        text += f" Its risks assume that {percent(population.prevalence)} of nodules are malignant."
+    if stated := data.everyone.study.prevalence:
+        text += f" The study was sampled by diagnosis, so predictive values and calibration are at {percent(stated)}."
     yield text
 
 
