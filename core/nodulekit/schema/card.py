@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from nodulekit.schema.base import RESEARCH_USE, Frozen
+from nodulekit.schema.extraction import Extraction
 from nodulekit.schema.features import Feature
 from nodulekit.schema.findings import UNSPECIFIED
 from nodulekit.schema.study import Level, StepConfig, Thresholds
@@ -97,6 +98,8 @@ class CardModality(Frozen):
     """The extractor's settings; null when training read a ready-made table."""
     files: dict[str, str] = {}
     """The SHA-256 of each file that an option named, such as a model's weights."""
+    extraction: Extraction | None = None
+    """How the training table was made, if `extract` wrote it."""
     assay: str | None = None
     """The study's modality whose files it was extracted from, if that has another name."""
     level: Level = "nodule"

@@ -44,15 +44,20 @@ def _extractions(assay: Assay) -> list[tuple[Extraction, Ints]]:
 
 
 def _compared(made: Extraction, rows: Ints, modality: CardModality) -> list[RowsFinding]:
-    if modality.options is None:
+    if modality.options is not None:
+        require_same_extraction(made, modality)
+        settings = modality.options
+    elif modality.extraction and modality.extraction.is_like(made):
+        settings = modality.extraction.settled
+    elif modality.extraction:
+        return [found_in(rows, "other-settings", "extracted with other settings than the training table was")]
+    else:
         why = "extracted from raw files, with settings that may differ from those behind the training table"
         return [found_in(rows, "unknown-settings", why)] if made.options or made.settled else []
-    require_same_extraction(made, modality)
     findings = []
-    for name, own in made.settled.items():
-        # A setting that is a list says where the files come from, as the marks of an Olink project do.
-        trained = modality.options.get(name)
-        if isinstance(own, list) and isinstance(trained, list) and trained and not any(item in trained for item in own):
+    for name, own in made.origins.items():
+        trained = settings.get(name)
+        if isinstance(trained, list) and trained and not any(item in trained for item in own):
             why = f"its files are of another project or run than the scorer's training data, by their {name}"
             findings.append(found_in(rows, "other-origin", why))
     return findings

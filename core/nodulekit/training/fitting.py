@@ -14,6 +14,7 @@ from nodulekit.features.alignment import align
 from nodulekit.parallel import run_tasks
 from nodulekit.registry import registry
 from nodulekit.schema.card import CardFeature, CardModality, Novelty, SizeCheck
+from nodulekit.schema.extraction import shared_extraction
 from nodulekit.schema.features import Floats, Ints, Records, Values, is_present
 from nodulekit.schema.study import ModalityConfig
 from nodulekit.steps import Context
@@ -151,6 +152,7 @@ def _card_input(
         package=registry().requirement(assay.plugin, assay.version),
         options=assay.options,
         files=assay.files,
+        extraction=shared_extraction(assay.features.extractions.values()) if assay.options is None else None,
         assay=config.assay,
         level=assay.level,
         records=isinstance(values, Records),

@@ -174,6 +174,22 @@ def test_a_file_that_an_option_names_must_be_the_same(traces, tmp_path):
             attempt()
 
 
+def test_a_scorer_trained_on_extracted_features_knows_their_settings(traces, tmp_path):
+    _, study = traces
+
+    def extracted(folder):
+        features = nodulekit.extract("trace", sorted(folder.glob("*.trace")), {"weights": folder / "w"}, jobs=1)
+        nodulekit.write_features(features, folder / "trace.csv")
+        return folder / "trace.csv"
+
+    extracted(tmp_path / "training")
+    (tmp_path / "training/study.toml").unlink()
+    scorer = nodulekit.train(tmp_path / "training", validate=False, jobs=1).scorer
+    same, swapped = study("same", ["9 100 fine"]), study("swapped", ["9 100 fine"], weights="2.1")
+    assert [scorer.score(data)[0].status for data in (same, extracted(same))] == ["ok", "ok"]
+    assert all("other settings" in scorer.score(data)[0].reason for data in (swapped, extracted(swapped)))
+
+
 def test_one_file_does_not_serve_two_patients(traces):
     scorer, study = traces
     folder = study("shared", ["9 100 fine"] * 3)
