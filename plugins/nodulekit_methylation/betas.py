@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from nodulekit import Feature, Features, Finding, InputError, wanted_columns
 from nodulekit.schema import Bools, Floats
@@ -25,11 +27,21 @@ def place_of(name: str) -> tuple[str, int] | None:
 
 
 def beta_feature(name: str) -> Feature:
+    return Feature(**_beta_fields(name))
+
+
+def beta_features(names: Sequence[str]) -> tuple[Feature, ...]:
+    """Made in one call, which is quicker for a whole array."""
+    return TypeAdapter(tuple[Feature, ...]).validate_python(map(_beta_fields, names))
+
+
+def _beta_fields(name: str) -> dict[str, Any]:
     if place := place_of(name):
         contig, position = place
         annotations = {"contig": contig, "position": position}
-        return Feature(name=name, minimum=0, maximum=1, concept=f"{contig}:{position}", annotations=annotations)
-    return Feature(name=name, minimum=0, maximum=1, annotations={})  # copying the default is slow for a whole array
+        concept = f"{contig}:{position}"
+        return {"name": name, "minimum": 0, "maximum": 1, "concept": concept, "annotations": annotations}
+    return {"name": name, "minimum": 0, "maximum": 1, "annotations": {}}  # copying the default is slow
 
 
 def depth_feature(site: Feature) -> Feature:
@@ -64,7 +76,8 @@ def as_betas(features: Features, columns: Sequence[Feature | None], scale: str |
         values = np.where(is_beta, (1 + np.tanh(values * np.log(2) / 2)) / 2, values)  # 2^M / (1 + 2^M)
     is_wrong = ((values < 0) | (values > 1)) & is_beta
     merged = tuple(beta or own for beta, own in zip(columns, features.columns, strict=True))
-    renamed = {own.name: new.name for own, new in zip(features.columns, merged, strict=True) if own.name != new.name}
+    pairs = zip(features.columns, merged, strict=True)
+    renamed = {own.name: new.name for own, new in pairs if own is not new}
     findings = [found._replace(feature=renamed.get(found.feature or "", found.feature)) for found in features.findings]
     if is_wrong.any():
         findings += _range_findings(replace(features, columns=merged), is_wrong, source)

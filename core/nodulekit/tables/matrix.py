@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nodulekit.errors import InputError, listed
@@ -16,7 +15,7 @@ from nodulekit.schema.findings import Finding
 from nodulekit.tables.matrix_layout import MatrixLayout, Roles, column_roles, matches
 from nodulekit.tables.matrix_text import locate_header, read_columns, text_of
 from nodulekit.tables.numbers import Numbers
-from nodulekit.tables.table import Table, trimmed
+from nodulekit.tables.table import Table, has_text
 
 _SUMMARY = re.compile(r"(grand )?totals?:?|(sum|mean|average|median):?", re.IGNORECASE)
 _REMARK = re.compile(r"[!#*`]|\S+\s+\S+\s+\S")
@@ -82,7 +81,8 @@ def parse_matrix(text: str, source: str, layout: MatrixLayout) -> Matrix:
     """As `read_matrix`, from separated text."""
     header = locate_header(text, layout.ids, source)
     roles = column_roles(header.names, header.first_column, layout, source)
-    table, is_short = read_columns(text, header, roles.used, source)
+    numeric = [] if layout.sample_rows else roles.measured  # a batch `01` is text
+    table, is_short = read_columns(text, header, roles.used, numeric, source)
     ids = _row_ids(table, roles)
     describes_samples = _matching(layout.sample_rows, ids)
     is_feature, notes = _feature_rows(table, roles, ids)
@@ -158,7 +158,7 @@ def _empty_rows(table: Table, positions: Sequence[int]) -> Bools:
     for at in positions:
         if not rows.size:
             break
-        rows = rows[pc.equal(trimmed(table.columns[str(at)].take(rows)), "").to_numpy(zero_copy_only=False)]
+        rows = rows[~has_text(table.columns[str(at)].take(rows)).to_numpy(zero_copy_only=False)]
     return np.isin(np.arange(len(table)), rows)
 
 

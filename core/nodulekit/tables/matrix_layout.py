@@ -67,9 +67,12 @@ class Roles(NamedTuple):
     """By key, then by sample."""
 
     @property
+    def measured(self) -> list[int]:
+        return [*self.samples, *(at for own in self.companions.values() for at in own.values())]
+
+    @property
     def used(self) -> list[int]:
-        companions = [at for own in self.companions.values() for at in own.values()]
-        return sorted({*self.ids, *self.annotations.values(), *self.marks, *self.samples, *companions})
+        return sorted({*self.ids, *self.annotations.values(), *self.marks, *self.measured})
 
 
 def matches(pattern: str | None, text: str) -> re.Match[str] | None:

@@ -5,7 +5,8 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -77,10 +78,25 @@ def _first_rows(text: str, start: int) -> str:
     return text[start:end]
 
 
-def read_columns(text: str, header: Header, positions: Sequence[int], source: str) -> tuple[Table, Bools]:
-    """The rows below the header, with each column named by its position; and which rows had too few cells."""
-    width, separator = len(header.names), header.separator
+def read_columns(
+    text: str, header: Header, positions: Sequence[int], numeric: Sequence[int], source: str
+) -> tuple[Table, Bools]:
+    """The rows below the header, with each column named by its position; and which rows had too few cells.
+
+    The `numeric` columns come as numbers if all their cells are plain ones, which is quicker, and else as text.
+    """
     require_size(source, text.count("\n") or text.count("\r"), len(positions))
+    as_text = {str(at): pa.string() for at in positions}
+    with suppress(pa.ArrowInvalid):
+        return _read_as(as_text | {str(at): pa.float64() for at in numeric}, text, header, source)
+    try:
+        return _read_as(as_text, text, header, source)
+    except pa.ArrowInvalid:
+        raise InputError(f"{source}: not a readable table; look for an unclosed quote") from None
+
+
+def _read_as(types: Mapping[str, pa.DataType], text: str, header: Header, source: str) -> tuple[Table, Bools]:
+    width, separator = len(header.names), header.separator
     above = len(header.preamble.splitlines())
     refitted: dict[int, str] = {}
     short, overlong = [], []
@@ -96,7 +112,7 @@ def read_columns(text: str, header: Header, positions: Sequence[int], source: st
         return "skip"
 
     body = text[len(header.preamble) :] + "\n\n"
-    parsed = _parse(body, header, positions, source, header.row + 1, refit)
+    parsed = _parse(body, header, types, header.row + 1, refit)
     numbers = np.arange(parsed.num_rows + len(refitted)) + header.row + 2
     if overlong:
         raise InputError(
@@ -106,7 +122,7 @@ def read_columns(text: str, header: Header, positions: Sequence[int], source: st
     if numbers[-1] in refitted or any(column[-1].is_valid for column in parsed.columns):  # the empty line that we added
         raise InputError(f"{source}, row {above + numbers[-1]}: a quote is opened and never closed; close or remove it")
     if refitted:
-        padded = _parse("\n".join(refitted.values()), header, positions, source)
+        padded = _parse("\n".join(refitted.values()), header, types)
         order = np.concatenate([np.setdiff1d(numbers, list(refitted)), list(refitted)])
         parsed = pa.concat_tables([parsed, padded]).take(np.argsort(order))
     columns = {name: cells.combine_chunks() for name, cells in zip(parsed.column_names, parsed.columns, strict=True)}
@@ -114,28 +130,19 @@ def read_columns(text: str, header: Header, positions: Sequence[int], source: st
 
 
 def _parse(
-    text: str, header: Header, positions: Sequence[int], source: str, skipped: int = 0, on_misfit: Any = None
+    text: str, header: Header, types: Mapping[str, pa.DataType], skipped: int = 0, on_misfit: Any = None
 ) -> pa.Table:
-    names, wanted = [str(at) for at in range(len(header.names))], [str(at) for at in positions]
-    block_size = min(max(1 << 24, len(names) << 13), 1 << 30)
-    try:
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(text.encode(errors="replace")),
-            pyarrow.csv.ReadOptions(
-                column_names=names, skip_rows_after_names=skipped, use_threads=False, block_size=block_size
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=header.separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_misfit,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(wanted, pa.string()),
-                include_columns=wanted,
-                null_values=["", "NA", "null"],
-                strings_can_be_null=True,
-            ),
-        )
-    except pa.ArrowInvalid:
-        raise InputError(f"{source}: not a readable table; look for an unclosed quote") from None
+    names = [str(at) for at in range(len(header.names))]
+    block_size = min(max(1 << 22, len(names) << 13), 1 << 30)  # a row must fit, and small blocks are quicker
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(text.encode(errors="replace")),
+        pyarrow.csv.ReadOptions(
+            column_names=names, skip_rows_after_names=skipped, use_threads=False, block_size=block_size
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=header.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_misfit
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=types, include_columns=list(types), null_values=["", "NA", "null"], strings_can_be_null=True
+        ),
+    )

@@ -12,7 +12,7 @@ from nodulekit.errors import listed
 from nodulekit.files import read_text, stem
 from nodulekit.schema import Floats
 from nodulekit.tables import WORKBOOKS, Matrix, MatrixLayout, find_matrix_layout, parse_matrix, read_matrix
-from nodulekit_methylation.betas import BETA_NAME, as_betas, beta_feature, share
+from nodulekit_methylation.betas import BETA_NAME, as_betas, beta_features, share
 from nodulekit_methylation.options import MethylationOptions
 
 MAX_DETECTION_P = 0.01
@@ -143,9 +143,9 @@ def array_features(matrix: Matrix, options: MethylationOptions) -> Features:
         limit = MAX_DETECTION_P if options.max_detection_p is None else options.max_detection_p
         detected = p_values <= limit
         failed = (p_values > limit) | ~(detected | np.isnan(values))
-        values = np.where(detected, values, np.nan)
+        values[~detected] = np.nan
         findings += _detection_findings(matrix.sample_ids, failed.mean(axis=1), limit)
-    columns = tuple(map(beta_feature, matrix.feature_ids))
+    columns = beta_features(matrix.feature_ids)
     findings += [
         Finding(matrix.sample_ids[row], why, matrix.feature_ids[at], refuses=True, code="unreadable-cell")
         for (row, at), why in matrix.unread.items()

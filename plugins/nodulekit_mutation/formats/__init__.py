@@ -36,10 +36,10 @@ def read_any_table(path: Path) -> Table:
             return read_table(path, HEADERS, pad_rows=True)
         return table
     except InputError:
-        table = read_with_twins(path, HEADERS) if path.suffix.lower() != ".parquet" else None
-        if table is None or not holds_variants(table):
+        with_twins = read_with_twins(path, HEADERS) if path.suffix.lower() != ".parquet" else None
+        if with_twins is None or not holds_variants(with_twins):
             raise
-        return table
+        return with_twins
 
 
 def calls_from_table(table: Table, path: Path, options: ColumnOptions, name: str | None = None) -> Calls:
