@@ -11,6 +11,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from nodulekit.errors import InputError
@@ -24,6 +25,9 @@ MAX_FILE_BYTES = 4 << 30
 _PARTIAL = ".partial-"
 _UNMEASURED_BYTES = 1 << 28
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252", "cp932")
+_TELLING_LINES = 1000
+# GB18030's characters of four bytes, the others of two, and small letters.
+_WORD = re.compile(rb"(?:[\x81-\xfe]\d[\x81-\xfe]\d|[\x80-\xff][@-\xff]?|[a-z])+")
 _PRIVATE_USE = re.compile("[\ue000-\uf8ff]")
 
 
@@ -51,13 +55,20 @@ def decode(content: bytes) -> str:
             return content.decode("utf-8-sig")
     import chardet
 
-    # Lines of plain ASCII tell nothing, and would crowd out the few that do.
-    telling = content if is_wide else b"\n".join(line for line in content.splitlines() if not line.isascii())
+    telling = content if is_wide else _telling_words(content)
     guesses = chardet.detect_all(telling, ignore_threshold=True, include_encodings=_ENCODINGS)
     readings = (content.decode(guess["encoding"] or "utf-8", errors="replace") for guess in guesses)
     best = next(readings)
     # Shift-JIS reads an accent and the next letter as one character of private use, which no one types.
     return next(readings, best) if _PRIVATE_USE.search(best) and guesses[0]["language"] == "ja" else best
+
+
+def _telling_words(content: bytes) -> bytes:
+    """Each word that is not ASCII, once. The detector does not take a column that repeats two words for Chinese."""
+    lines = islice((line for line in content.splitlines() if not line.isascii()), _TELLING_LINES)
+    words = dict.fromkeys(word for line in lines for word in _WORD.findall(line) if not word.isascii())
+    ending = b"\n" if content[-1:].isascii() else b""  # a file's opening may stop within a character
+    return b"\n" + b"\n".join(words) + ending
 
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:

@@ -19,3 +19,23 @@ def test_a_small_file_reads_as_it_was_typed(encoding, text):
 def test_one_name_below_many_plain_rows_is_read(encoding, name):
     text = "id,x\n" + "A,1.5\n" * 100_000 + f"{name},3\n"
     assert decode(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cells"),
+    [
+        ("gb18030", ["男", "女"]),
+        ("gb18030", ["良性", "恶性"]),
+        ("gb18030", [f"患者{number}" for number in range(50)]),
+        ("gb18030", [f"{stage}{part}期" for stage in ("I", "II", "III") for part in ("", "A", "B")]),
+        ("cp932", ["あり", "なし"]),
+        ("cp1252", ["früher", "nie"]),
+    ],
+)
+def test_a_column_that_repeats_a_few_words_is_read(encoding, cells):
+    text = "id,x\n" + "".join(f"P{row},{cell}\n" for row, cell in enumerate(cells * 100))
+    assert decode(text.encode(encoding)) == text
+
+
+def test_an_opening_that_stops_within_a_character_is_still_utf8():
+    assert decode("id,年龄,性别".encode()[:-1]).startswith("id,年龄,性")
