@@ -17,6 +17,10 @@ _POPULATION = re.compile(
 )
 
 
+class NoFractionError(ValueError):
+    """The record is whole, but its allele fraction is on another scale."""
+
+
 class Alleles(NamedTuple):
     """A block's alternative alleles, each with its record and its number in that record, from 0."""
 
@@ -120,7 +124,7 @@ def _stated_fraction(sample: Values, alleles: Alleles) -> Any:
         stated = as_numbers(pc.utf8_rtrim(texts, "%")) / np.where(is_percent, 100, 1)
         fraction = np.where(np.isnan(fraction), stated, fraction)
         if ((fraction < 0) | (fraction > 1)).any():
-            raise ValueError(f"{key} must be a fraction from 0 to 1, or end in %")
+            raise NoFractionError(f"{key} must be a fraction from 0 to 1, or end in %; convert any percentages")
     return fraction
 
 

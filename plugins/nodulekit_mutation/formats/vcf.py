@@ -20,7 +20,7 @@ from nodulekit_mutation.calls import SWAPPED, Calls, call_table, effect_table
 from nodulekit_mutation.fields import Fields, Spans
 from nodulekit_mutation.formats.annotations import effect_reader
 from nodulekit_mutation.formats.columns import FIXED_COLUMNS, ColumnOptions, Columns, choose_columns, specimen_names
-from nodulekit_mutation.formats.reads import Alleles, InfoValues, SampleValues, Values, paired_counts
+from nodulekit_mutation.formats.reads import Alleles, InfoValues, NoFractionError, SampleValues, Values, paired_counts
 from nodulekit_mutation.formats.verdicts import filter_descriptions, read_verdicts
 
 MAX_RECORDS = 10_000_000
@@ -58,6 +58,8 @@ def _open(path: Path) -> Iterator[_File]:
             yield file
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
+    except NoFractionError as error:
+        raise InputError(f"{path}: {error}") from None
     except (ValueError, pa.ArrowException) as error:
         raise InputError(
             f"{path}: has a broken record ({str(error)[:160]}); it may be cut short, so export it again"

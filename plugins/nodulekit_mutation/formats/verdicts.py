@@ -60,7 +60,7 @@ def _with_allele_filters(filters: pa.Array, statuses: pa.Array, alleles: Alleles
 
 def _allele_fault(status: str, number: int, siblings: int) -> str:
     """FilterMutectCalls puts `|` between alleles and `,` between filters; ApplyVQSR puts `,` between alleles."""
-    parts = status.split("|" if "|" in status or siblings == 1 else ",")
+    parts = status.strip("[]").split("|" if "|" in status or siblings == 1 else ",")
     # A record that was split afterwards still lists its former alleles, and any of them may be this one.
     own = [parts[number]] if len(parts) == siblings else parts
     faults = [name.strip() for part in own for name in part.split(",")]

@@ -150,6 +150,12 @@ def test_one_samples_files_add_up_and_count_a_variant_once(path):
     assert "1 variant(s) dropped: listed twice" in features.notes[0]
 
 
+def test_a_percentage_for_a_fraction_is_not_called_damage(path):
+    write_vcf(path, record(KRAS, reads="DP:VAF 500:0 100:12.5"))
+    with pytest.raises(InputError, match=r"vcf: VAF must be a fraction.*percentages$"):
+        variant_table(path)
+
+
 def test_a_file_cut_within_its_last_cell_is_refused(tmp_path):
     path = write_vcf(tmp_path / "a.vcf", record(KRAS))
     path.write_text(path.read_text().rstrip())
@@ -164,6 +170,7 @@ def test_a_file_cut_within_its_last_cell_is_refused(tmp_path):
     [
         ("SITE|weak_evidence,strand_bias", "G,T", [True, False]),
         ("base_qual,strand_bias|SITE", "G,T", [False, True]),
+        ("[weak_evidence|SITE]", "G,T", [False, True]),
         ("VQSRTrancheSNP99.90to100.00,PASS", "G,T", [False, True]),
         ("weak_evidence,strand_bias", "T", [False]),
         ("SITE|weak_evidence", "T", [True]),  # split afterwards, so it may be either
