@@ -22,6 +22,7 @@ _alignments, _called_panel = read_once(read_alignments), read_once(called_panel)
 _ALIGNMENTS = (".bam", ".sam", ".cram")
 _UNREAD = {
     ".idat": "is an array's raw scan; export betas and detection p-values with GenomeStudio, minfi or SeSAMe",
+    ".soft": "is GEO's SOFT file; give the series matrix, or the table of processed betas",
     ".beta": "is wgbs_tools' binary table; give the sample's pat file",
     **dict.fromkeys((".bw", ".bigwig"), "is a bigWig track; convert it with bigWigToBedGraph, and set `scale`"),
     **dict.fromkeys((".fastq", ".fq", ".pod5", ".fast5"), "holds reads that are not aligned; give the aligned BAM"),

@@ -29,6 +29,8 @@ _UNUSABLE = {
     r"\bPrecursor\.Id\b": _DIA_NN_PRECURSORS,
     r"\bLeading (razor )?proteins?\b": "is MaxQuant's table of peptides or sites; give the proteinGroups.txt beside it",
     r"\bRatio [HM]/[LM]\b": "is MaxQuant's result for labelled (SILAC) samples; give a table of one row per sample",
+    r"#!\{Type\}": "is a Perseus matrix, whose values may be logged or imputed; give the search's own table",
+    r"\bPG\.(ProteinGroups|Quantity)\b": "is Spectronaut's report; give its quantities as a table of a row per sample",
     r"\bRP1 MEDIAN\b": "is in the INTELLIFLEX format; export the run in the xPONENT format",
     r"={5,}\s*Data\b": "holds MSD's raw signals; fit the curves in Discovery Workbench, and export its data table",
     r"\bMTD\s+mzTab-version": "is an mzTab file; give the search's own table of proteins, or one of a row per sample",

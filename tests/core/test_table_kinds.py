@@ -54,6 +54,15 @@ def test_a_label_that_contradicts_its_variables_name_is_refused(tmp_path):
         read_table(tmp_path / "t.xpt")
 
 
+@pytest.mark.parametrize("spelling", ["{}. {}", "{} = {}", "{} - {}", "({}) {}", "[{}] {}"])
+def test_a_label_may_repeat_its_code(spelling, tmp_path):
+    labels = {"x": {1: spelling.format(1, "No"), 2: spelling.format(2, "Yes")}, "y": {1: "1-5", 6: "6 - 10"}}
+    frame = pd.DataFrame({"id": ["a", "b"], "x": [1.0, 2.0], "y": [1.0, 6.0]})
+    pyreadstat.write_sav(frame, tmp_path / "t.sav", variable_value_labels=labels)
+    table = read_table(tmp_path / "t.sav")
+    assert (table.text("x"), table.text("y")) == (["No", "Yes"], ["1-5", "6 - 10"])
+
+
 def test_missing_codes_of_text_and_an_empty_variable(tmp_path):
     frame = pd.DataFrame({"id": ["a", "b"], "lobe": ["X", "U"], "x": [np.nan, np.nan]})
     labels = {"lobe": {"U": "upper", "L": "lower"}}

@@ -138,6 +138,7 @@ def test_a_short_row_of_the_sample_sheet_is_refused_and_its_footnote_is_not():
     ("header", "names"),
     [
         ("Gene,A1,B7", "TP53 EGFR"),
+        ("Composite.Element.REF,S1-01,S2-01", "AKT1|Akt TP53|p53"),
         ("sample_id,N1,N2", "age cea"),
         ("sample_id,A,B", "age size_mm"),
         (",Sample_1,Sample_2", "alanine glycine"),
@@ -155,6 +156,7 @@ def test_samples_that_are_evidently_in_columns_are_read_rightly(header, names, s
     "text",
     [
         "sample_id,P1,P2,P3\nalanine,1,2,3\nglycine,4,5,6",
+        "sample_id,LC001,LC002,BN001,BN002\nalanine,1,2,3,4\nglycine,4,5,6,7",
         ",LC01,LC02,LC03\nalanine,1,2,3\nglycine,4,5,6",
         "Protein,Description,S1\nIL6,interleukin,2\nTNF,necrosis factor,5",
         "mz,Compound,S1,S2\n90.05,alanine,1,2\n76.04,glycine,3,4",
@@ -234,3 +236,8 @@ def test_redcaps_visits_are_not_patients(text, cause, read):
 def test_the_samples_of_one_redcap_record_share_a_patient():
     text = "record_id,redcap_repeat_instance,sample_id,x\n7,1,a,5\n7,2,b,6"
     assert read_features(parse_table(text, "t")).patients == {"a": "7", "b": "7"}
+
+
+def test_cbioportals_gene_numbers_are_no_sample(saved):
+    features = read_features(saved("Hugo_Symbol,Entrez_Gene_Id,S1-01,S2-01\nAKT1,207,1,2\nTP53,7157,3,4\n"))
+    assert (features.sample_ids, features.matrix.tolist()) == (["S1-01", "S2-01"], [[1, 3], [2, 4]])

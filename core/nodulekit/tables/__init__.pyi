@@ -22,4 +22,5 @@ from .table import ID_COLUMNS as ID_COLUMNS
 from .table import PATIENT_COLUMNS as PATIENT_COLUMNS
 from .table import SAMPLE_COLUMNS as SAMPLE_COLUMNS
 from .table import Table as Table
+from .table import clean as clean
 from .writing import write_csv as write_csv

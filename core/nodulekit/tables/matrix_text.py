@@ -57,7 +57,8 @@ def text_of(path: Path, ids: Sequence[str], opening_only: bool = False) -> str:
 
 
 def locate_header(text: str, ids: Sequence[str], source: str) -> Header:
-    found = _PREAMBLE.match(text)
+    header_is_marked = any(name.startswith(("#", "!")) for name in ids)  # as MetaboAnalyst's `#NAME`
+    found = None if header_is_marked else _PREAMBLE.match(text)
     preamble = found[0] if found else ""
     start = _first_rows(text, len(preamble))
     separator = find_separator(start, ids, source)

@@ -15,7 +15,7 @@ from nodulekit.tables.units import conversion_factor, is_unit
 
 _PLACEHOLDERS = (
     "not available, not applicable, not evaluated, not reported, not requested, not submitted, unknown, pending,"
-    " discrepancy, completed, redacted"
+    " discrepancy, completed, redacted, na"
 )
 MISSING = frozenset(
     {

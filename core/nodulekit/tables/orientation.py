@@ -15,7 +15,7 @@ _LOOKED_AT = 200
 _ID_KEYS = frozenset(map(name_key, ID_COLUMNS))
 _KIND_OF_FEATURE = re.compile(
     r"(feature|variable|parameter|attribute|analyte|(bio)?marker|test|assay|protein|peptide|gene|metabolite|compound"
-    r"|lipid|probe|cpg|mirna)s?(name|id|symbol)?|hugosymbol|symbol|uniprot|olinkid|idref"
+    r"|lipid|probe|cpg|mirna)s?(name|id|symbol)?|hugosymbol|symbol|uniprot|olinkid|idref|compositeelementref"
 )
 _ABOUT_A_SAMPLE = re.compile(
     r"label|class|group|outcome|diagnosis|batch|age|sex|gender|bmi|smoking(status)?|packyears|diameter|spiculation"
@@ -26,6 +26,7 @@ _NAMED_SAMPLE = re.compile(r"(sample|patient|subject|case|control|ctrl|nodule|pt
 _USUAL_COLUMN = re.compile(
     r"[cfgmqrvxyz]|col\w*|pc|dim|emb\w*|feat\w*|var\w*|cg|oid|rs|ensg|hmdb|gene|protein|marker|metabolite|il|ca|cd|mir"
 )
+_PADDED_NUMBER = re.compile(r"(?<!\d)0\d")
 _UNIPROT = re.compile(r"[OPQ]\d[A-Z\d]{3}\d")
 _LOCUS = re.compile(r"cg\d{8}|chr\w+[:_]\d")
 _RANDOM_ID = re.compile(r"[0-9a-f_]{8,}")
@@ -86,9 +87,11 @@ def _is_likely(corner: str, heads: Sequence[str], firsts: Sequence[str]) -> bool
     if len(numbered) < max(3, len(heads) - 3) or not _are_numbered(numbered) or not _are_features(firsts):
         return False
     prefixes = set(map(_prefix, numbered))
+    are_unusual = not all(_USUAL_COLUMN.fullmatch(prefix or "") for prefix in prefixes)
     if corner in _ID_KEYS - {"id", "sample"}:
-        return len(numbered) == len(heads) and prefixes <= {"p", "s", "n"}
-    return not all(_USUAL_COLUMN.fullmatch(prefix or "") for prefix in prefixes)
+        are_padded = all(map(_PADDED_NUMBER.search, numbered[:3]))
+        return len(numbered) == len(heads) and (prefixes <= {"p", "s", "n"} or (are_padded and are_unusual))
+    return are_unusual
 
 
 def _names_a_variable(text: str) -> bool:

@@ -109,9 +109,14 @@ def _column_name(name: object, source: str) -> str:
 
 def _with_samples_in_rows(table: Table) -> Table:
     """A table whose samples are evidently in its columns, turned round."""
-    if not (table.not_samples and can_be_turned(table)):
+    if not table.not_samples:
         return table
-    header, *rows = zip(*_as_grid(table), strict=True)
+    values = table
+    if table.find("Hugo_Symbol"):  # cBioPortal names each gene twice
+        values = table.select([name for name in table.columns if name != table.find("Entrez_Gene_Id")])
+    if not can_be_turned(values):
+        return table
+    header, *rows = zip(*_as_grid(values), strict=True)
     columns = [pa.array([cell or None for cell in cells], pa.string()) for cells in zip(*rows, strict=True)]
     corner = header[0] if table.find(*ID_COLUMNS) else "sample_id"
     turned = build_table(f"{table.source} (turned round)", [corner, *header[1:]], columns, np.arange(len(rows)) + 2, {})

@@ -92,9 +92,14 @@ def _labelled(cells: pa.Array, labels: Mapping[Any, str]) -> pa.Array:
     for code in codes:
         text = cell_text(code)
         if code in labels and not (is_measured and code in levels):
-            text = re.sub(rf"^{re.escape(text)}(\. |\s*[=:]\s*)(?=\D)", "", labels[code])  # Stata's `1. male`
+            text = _without_code(labels[code], text)
         texts.append(text)
     return pa.array(texts, pa.string()).take(encoded.indices)
+
+
+def _without_code(label: str, code: str) -> str:
+    """`male` for `1. male`, `1 = male`, `1 - male` or `(1) male`."""
+    return re.sub(rf"^[(\[]?{re.escape(code)}(\. |\s*[-=:)\]]\s*)(?=[^\d\s])", "", label)
 
 
 def _stands_in(code: Any, label: str) -> bool:

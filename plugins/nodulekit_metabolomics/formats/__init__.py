@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nodulekit import InputError
 from nodulekit.errors import Problems
-from nodulekit.tables import WORKBOOKS, Grid, read_grid, read_opening
+from nodulekit.tables import WORKBOOKS, Grid, clean, read_grid, read_opening
 from nodulekit.vocabulary import is_unit
 from nodulekit_metabolomics.assay import Assay, same_unit
 from nodulekit_metabolomics.formats import biocrates, metaboanalyst, metabolights, mzmine, mztab, workbench
@@ -20,6 +20,7 @@ _MARKS = {
     "mwtab json": r'"METABOLOMICS WORKBENCH"\s*:',
     "mztab": r"\bmzTab-version\b",
     "mzmine": r"\brow.?(m/z|retention.?time)|\bdatafile:|\bmz_range:m|\.mz(x?ml).* peak (area|height)",
+    "ms-dial": r"\bAlignment ID\b.*\bAverage Rt\b",
     "biocrates": r"(Met|Web)IDQ.*\[|^(?=.*(plate|sample)[ _]?bar[ _]?code).*sample[ _]?type",
     "metabolights": r"metabolite.identification",
     "metabolights samples": r"source.name.*sample.name",
@@ -58,8 +59,8 @@ def _ends_of(line: str) -> str:
 def _split(lines: list[str]) -> Grid:
     separator = max("\t;,|", key=lambda mark: sum(mark in line for line in lines))
     try:
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        return [[cell.strip().strip("\0") for cell in row] for row in rows]
+        rows = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+        return [list(map(clean, row)) for row in rows]
     except csv.Error:
         return []
 
@@ -91,6 +92,8 @@ def read_assays(files: Sequence[Path], unit: str | None = None, id_column: str |
                 sheets.append(path)
             elif layout is None:
                 raise InputError(f"{path}: is no vendor's or repository's file; give ready-made tables apart")
+            elif layout == "ms-dial":
+                raise InputError(f"{path}: is MS-DIAL's alignment table; export the alignment as mzTab-M")
             elif layout == "biocrates":
                 assay = biocrates.read_biocrates(path, id_column)
                 assays.append(_with_unit(assay, unit, required=True))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nodulekit import wanted_columns
+from nodulekit import InputError, wanted_columns
 from nodulekit.errors import listed
 from nodulekit.tables import ID_COLUMNS, Grid, MatrixLayout, Table, read_matrix
 from nodulekit.vocabulary import is_unit, name_key, split_unit
@@ -15,9 +15,10 @@ from nodulekit_metabolomics.formats.peaks import RAW_SUFFIX, from_matrix, kind_o
 
 _CLASS = (
     r"#?(class|group|sample)?[ _.]?(label|class|group|type)s?|phenotype|condition|diagnosis|outcome|disease|treatment"
-    r"|cancer|malignan(t|cy)"
+    r"|cancer|malignan(t|cy)|(disease[ _.]?)?status"
 )
 _RUN_FACTS = r"batch|(injection[ _.]?|run[ _.]?)?order"
+_SECOND_FACTORS = r"time([ _.]?point)?|subject|sex|gender"
 _TELLING_ROWS, _TELLING_CELLS = 8, 100
 _DIGIT = re.compile(r"\d")
 _COVARIATE = re.compile(r"sex|gender|smok.*", re.IGNORECASE)
@@ -48,8 +49,9 @@ def columns_layout(rows: Grid) -> MatrixLayout | None:
     ]
     if len(cells) < 2 or not _are_classes(*cells[0], [own for _, own in cells[1:]], samples):
         return None
-    sample_rows = f"{re.escape(cells[0][0])}|{_CLASS}|{_RUN_FACTS}|units?"
-    return replace(_IN_COLUMNS, ids=(header[side],) if named else (), sample_rows=sample_rows)
+    class_row = r"\s+".join(map(re.escape, cells[0][0].split()))
+    sample_rows = f"{class_row}|{_CLASS}|{_SECOND_FACTORS}|{_RUN_FACTS}|units?"
+    return replace(_IN_COLUMNS, ids=(header[side],) if header[side] else (), sample_rows=sample_rows)
 
 
 def _are_classes(name: str, cells: list[str], other_rows: Grid, samples: list[str]) -> bool:
@@ -70,6 +72,8 @@ def _are_classes(name: str, cells: list[str], other_rows: Grid, samples: list[st
 
 def read_samples_in_columns(path: Path, layout: MatrixLayout) -> Assay:
     matrix = read_matrix(path, layout)
+    if not matrix.sample_rows:
+        raise InputError(f"{path}: seems to have samples in columns; head the row of their classes `Label`")
     wells = []
     for at, name in enumerate(matrix.sample_ids):
         details = {key: cells[at] for key, cells in matrix.sample_rows.items()}

@@ -84,7 +84,7 @@ def _molecule_names(matrix: Matrix, labels: dict[str, str]) -> list[str]:
 
 
 def _wells(matrix: Matrix, facts: dict[str, str]) -> list[Well]:
-    """An assay goes by its name, else by its run's file. Its study variables tell blanks and QCs."""
+    """An assay goes by its name, else by its run's file. Its sample and study variables tell blanks and QCs."""
     groups: dict[str, list[str]] = {}
     for key, assays in facts.items():
         if variable := re.fullmatch(r"(study_variable\[\d+\])-assay_refs", key):
@@ -95,5 +95,8 @@ def _wells(matrix: Matrix, facts: dict[str, str]) -> list[Well]:
         run = (facts.get(f"{assay}-ms_run_ref") or facts.get(f"{assay}-ms_run_ref[1]", "")).split("|")[0].strip()
         file = re.sub(rf".*[\\/]|{RAW_SUFFIX}$", "", _name_of(facts.get(f"{run}-location", "")), flags=re.IGNORECASE)
         name = re.sub(rf"{RAW_SUFFIX}$", "", _name_of(facts.get(assay, "")), flags=re.IGNORECASE) or file or assay
-        wells.append(run_well(name, at, {"study_variable": " | ".join(groups.get(assay, []))}))
+        details = {"study_variable": " | ".join(groups.get(assay, []))}
+        if sample := facts.get(facts.get(f"{assay}-sample_ref", "")):
+            details["sample"] = _name_of(sample)
+        wells.append(run_well(name, at, details))
     return wells

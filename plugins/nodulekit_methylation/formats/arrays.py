@@ -23,21 +23,24 @@ SIGNAL_OFFSET = 100
 
 _GAP = r"[ ._:-]"
 _P_VALUE = rf"p{_GAP}*val(?:ue)?s?"
-_DETECTION = rf"(?:detect(?:ion)?|det){_GAP}*(?:{_P_VALUE}|p)"
+_DETECTION = rf"(?:(?:detect(?:ion)?|det){_GAP}*(?:{_P_VALUE}|p)|poobah)"
 # After its sample's column, perhaps numbered by R or pandas; or with the sample's name before or after.
 _DETECTION_P = "|".join(
     [
-        rf"(?:{_DETECTION}|pval)(?:\.+\d+)?",
-        rf"(?!adj)(.+?){_GAP}+(?:{_DETECTION}|{_P_VALUE})",
+        rf"(?:{_DETECTION}|detection|pval)(?:\.+\d+)?",
+        rf"(?!adj)(.+?){_GAP}+(?:{_DETECTION}|detection|{_P_VALUE})",
         rf"{_DETECTION}{_GAP}+(.+)",
+        rf"{_P_VALUE}{_GAP}+(?!adj|\d+$)(.+)",
     ]
 )
+_BARE_P = rf"p(?:{_GAP}+val(?:ue)?|value)(?:\.+\d+)?"
+"""Of detection if every sample has one; else of a test between groups."""
 _BETA = rf"(?:avg{_GAP}?)?beta(?:{_GAP}?values?)?"
 _METHYLATED = rf"(?:methylated(?:{_GAP}(?:signal|intensity))?|signal{_GAP}?b)"
 _UNMETHYLATED = rf"(?:unmethylated(?:{_GAP}(?:signal|intensity))?|signal{_GAP}?a)"
 _ABOUT_PROBES = (
     rf"chr(om(osome)?)?|contig|seqnames|pos(ition)?|start|end|width|strand|mapinfo|index|context"
-    rf"|gene({_GAP}?(id|symbol))?|genomic{_GAP}coordinate|probe{_GAP}?id{_GAP}[ab]|(adj{_GAP})?p{_GAP}+val(ue)?|pvalue"
+    rf"|gene({_GAP}?(id|symbol))?|genomic{_GAP}coordinate|probe{_GAP}?id{_GAP}[ab]|adj{_GAP}p{_GAP}+val(ue)?"
     rf"|(.+{_GAP})?(intensity|{_METHYLATED}|{_UNMETHYLATED}|(avg_nbeads|bead_stderr)_[ab])"
 )
 _PROBE_IDS = ("TargetID", "ID_REF", "IlmnID", "Composite Element REF", "Composite Element")
@@ -47,13 +50,13 @@ PROBES = MatrixLayout(
     name="a matrix of betas",
     samples=(rf"(?!avg{_GAP}?beta)(.+?){_GAP}+{_BETA}", rf"({_BETA})", "(.+)"),
     ignored=_ABOUT_PROBES,
-    companions={"detection": _DETECTION_P},
+    companions={"detection": _DETECTION_P, "p-value": _BARE_P},
 )
 """GenomeStudio's `S1.AVG_Beta` and `S1.Detection Pval`, GEO's `S1` and `Detection Pval`, or betas alone."""
 SIGNALS = MatrixLayout(
     name="a matrix of an array's signals",
     samples=(rf"(.+?){_GAP}+{_METHYLATED}",),
-    companions={"detection": _DETECTION_P, "unmethylated": rf"(.+?){_GAP}+{_UNMETHYLATED}"},
+    companions={**PROBES.companions, "unmethylated": rf"(.+?){_GAP}+{_UNMETHYLATED}"},
 )
 CBIOPORTAL = MatrixLayout(
     name="cBioPortal's methylation matrix",
@@ -122,7 +125,7 @@ def _has_signals_only(text: str) -> bool:
     header = next((row for row in _first_rows(text) if re.search(_GAP + _UNMETHYLATED, row, re.I)), None)
     if header is None:
         return False
-    no_betas = re.compile("|".join([_ABOUT_PROBES, _DETECTION_P, *_PROBE_IDS, ""]), re.I)
+    no_betas = re.compile("|".join([_ABOUT_PROBES, _DETECTION_P, _BARE_P, *_PROBE_IDS, ""]), re.I)
     return all(no_betas.fullmatch(cell.strip('" ')) for cell in re.split(r"[\t,;]", header)[1:])
 
 
@@ -136,8 +139,7 @@ def array_features(matrix: Matrix, options: MethylationOptions) -> Features:
         values, scale = share(methylated, methylated + unmethylated + SIGNAL_OFFSET), None
         raw = "its betas were computed from raw signals, with no normalisation; give the processed betas if you can"
         findings += [Finding(sample, raw, code="raw-signals") for sample in matrix.sample_ids]
-    if "detection" in matrix.companions:
-        p_values = _companion(matrix, "detection")
+    if (p_values := _detection_p_values(matrix)) is not None:
         if ((p_values < 0) | (p_values > 1)).any():
             raise InputError(f"{matrix.source}: has detection p-values outside 0 to 1; check that no column is shifted")
         limit = MAX_DETECTION_P if options.max_detection_p is None else options.max_detection_p
@@ -152,6 +154,13 @@ def array_features(matrix: Matrix, options: MethylationOptions) -> Features:
     ]
     features = Features(matrix.sample_ids, columns, values, findings=findings, notes=matrix.notes, ready_made=True)
     return as_betas(features, columns, scale, matrix.source)
+
+
+def _detection_p_values(matrix: Matrix) -> Floats | None:
+    if "detection" in matrix.companions:
+        return _companion(matrix, "detection")
+    bare = matrix.companions.get("p-value")
+    return None if bare is None or np.isnan(bare).all(axis=1).any() else bare
 
 
 def _companion(matrix: Matrix, key: str) -> Floats:

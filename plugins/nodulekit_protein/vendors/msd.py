@@ -16,11 +16,17 @@ from nodulekit_protein.options import ProteinOptions
 from nodulekit_protein.vendors.controls import control_wells, patients_among, typed_as_controls
 from nodulekit_protein.vendors.readings import Readings, mean_of_replicates
 
-_MEASURED = ("Calc. Concentration", "Calc. Conc.", "Calc. Conc. Mean")
+_MEASURED = tuple(
+    f"{calculated} {concentration}{mean}"
+    for mean in ("", " Mean")
+    for calculated in ("Calc.", "Calculated")
+    for concentration in ("Concentration", "Conc.")
+)
 _NOMINAL = ("Concentration", "Standard Concentration")
 """What a standard or control should hold, and never a measurement."""
 _UNIT = ("Unit", "Units", "Concentration Unit", "Concentration Units")
 _PLATE = ("Plate Name", "Plate")
+_DEFAULT_NAME, _DEFAULT_CONTROL = re.compile(r"[SBC]\d+"), re.compile(r"[BC]00[1-4]")
 _TITLE = re.compile(r"""\s*"?(Plate_[^\s",;]+)""", re.IGNORECASE)
 
 
@@ -81,7 +87,19 @@ def _controls(table: Table, codes: Ints, names: list[str], options: ProteinOptio
     is_unknown = np.array([spelling_key(kind).startswith("unknown") for kind in kinds])[groups]
     has_nominal = ~np.isnan(_numbers(table, *_NOMINAL)) & ~is_unknown
     is_typed = np.bincount(codes, has_nominal | typed_as_controls(kinds)[groups]) > 0
-    return np.asarray(is_typed | control_wells(names, standards_are_known=bool(has_nominal.any())))
+    is_control = is_typed | control_wells(names, standards_are_known=bool(has_nominal.any()))
+    return np.asarray(is_control | _default_controls(names, is_control))
+
+
+def _default_controls(names: list[str], is_control: Bools) -> Bools:
+    """Workbench's own `B001` and `C001`, where the standards kept their default names and the patients did not."""
+    others = [name for name, known in zip(names, is_control, strict=True) if not known]
+    has_patients = not all(map(_DEFAULT_NAME.fullmatch, others))
+    has_defaults = "S001" in names and "S001" not in others
+    is_short = all(_DEFAULT_CONTROL.fullmatch(name) for name in others if _DEFAULT_NAME.fullmatch(name))
+    if not (has_patients and has_defaults and is_short):
+        return np.zeros(len(names), bool)
+    return np.array([bool(_DEFAULT_CONTROL.fullmatch(name)) for name in names])
 
 
 def _read_wells(table: Table, plate_of: Ints, plates: list[str], options: ProteinOptions) -> Features:

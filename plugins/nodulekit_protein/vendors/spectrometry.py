@@ -10,7 +10,7 @@ from nodulekit.tables import MatrixLayout, find_matrix_layout, read_matrix
 from nodulekit_protein.options import ProteinOptions
 from nodulekit_protein.vendors.controls import named_as_controls, patients_among
 
-_RAW = r"\.(?:raw|d|mzml|wiff2?|dia)"
+_RAW = r"\.(?:raw|d[\\/]?|mzml|wiff2?|dia)"  # Bruker's `.d` is a folder
 _NOT_IN_SAMPLE = r"(con__|cont_|contam_|crap-|rev_).*"
 """The prefixes by which the usual sequence databases mark contaminants and decoys."""
 
@@ -41,17 +41,21 @@ _MAXQUANT = MatrixLayout(
     zero="undetected",
     short_rows=True,
 )
-_MAXQUANT_QUANTITIES = {
-    "LFQ intensity": r"lfq[ ._]intensity[ ._](.+)",
-    "reporter intensity": r"reporter[ ._]intensity[ ._]corrected[ ._](.+)",
-    "intensity": r"intensity[ ._](.+)",
-    "iBAQ": r"ibaq[ ._](?!peptides)(.+)",
-}
+_CORRECTED, _REPORTER = r"reporter[ ._]intensity[ ._]corrected[ ._]", r"reporter[ ._]intensity[ ._]"
+_MAXQUANT_QUANTITIES = (
+    ("LFQ intensity", r"lfq[ ._]intensity[ ._](.+)"),
+    ("reporter intensity", _CORRECTED + r"(\d+[ ._].+)"),  # beside these, a bare channel is a sum over experiments
+    ("reporter intensity", _CORRECTED + "(.+)"),
+    ("uncorrected reporter intensity", _REPORTER + r"(\d+[ ._].+)"),
+    ("uncorrected reporter intensity", _REPORTER + r"(\d+)"),
+    ("intensity", r"intensity[ ._](.+)"),
+    ("iBAQ", r"ibaq[ ._](?!peptides)(.+)"),
+)
 """The best first."""
 LAYOUTS = (
     _DIA_NN_GROUPS,
     _DIA_NN_GENES,
-    *(replace(_MAXQUANT, requires=(own,), samples=(own,), unit=unit) for unit, own in _MAXQUANT_QUANTITIES.items()),
+    *(replace(_MAXQUANT, requires=(own,), samples=(own,), unit=unit) for unit, own in _MAXQUANT_QUANTITIES),
     replace(_MAXQUANT, samples=(), requires=("peptide counts.*",)),  # recognised, to say that it has no sample
 )
 

@@ -184,3 +184,32 @@ def test_public_files(reference_data, name):
     for ending, part, value in spots:
         (row,) = (at for at, sample in enumerate(features.sample_ids) if sample.endswith(ending))
         assert [features.matrix[row, at] for at, own in enumerate(features.names) if f" {part}" in f" {own}"] == [value]
+
+
+@pytest.mark.parametrize(
+    ("corner", "label"),
+    [("#NAME", "#CLASS"), ("Sample", "Cate\N{COMBINING ACUTE ACCENT}gorie"), ("Sample", '"Muscle\nloss"')],
+)
+def test_the_row_of_classes_is_left_out_however_it_is_spelt(tmp_path, corner, label):
+    text = f"{corner},P1,P2,P3,P4\n{label},0,0,1,1\nAla,1.5,2,3,4\nGly,5.5,6,7,8\n"
+    (tmp_path / "m.csv").write_text(text, encoding="utf-8")
+    features = read(tmp_path / "m.csv")
+    assert (features.sample_ids, features.names) == (["P1", "P2", "P3", "P4"], ["Ala", "Gly"])
+
+
+def test_a_second_factor_is_no_metabolite(tmp_path):
+    rows = [["Sample", "ann", "bob"], ["Status", 0, 1], ["Time", 0, 2], ["Sex", "F", "M"], ["Ala", 1.5, 2]]
+    features = read(write(tmp_path / "m.csv", rows, ","))
+    assert (features.sample_ids, features.names) == (["ann", "bob"], ["Ala"])
+
+
+def test_an_mztab_assay_of_a_blank_sample_is_no_patient(tmp_path):
+    facts = [["MTD", "sample[1]", "Extraction blank"], ["MTD", "assay[2]-sample_ref", "sample[1]"]]
+    first, *rest = mztab(TWO)
+    assert read(write(tmp_path / "a.mztab", [first, *facts, *rest])).sample_ids == ["b2"]
+
+
+def test_ms_dials_own_table_is_named(tmp_path):
+    rows = [["Alignment ID", "Average Rt(min)", "Metabolite name", "S1"], [0, 1.1, "Ala", 10]]
+    with pytest.raises(InputError, match=r"MS-DIAL.*mzTab-M"):
+        read(write(tmp_path / "height.txt", rows))

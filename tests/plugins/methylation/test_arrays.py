@@ -43,6 +43,10 @@ def codes(found):
         "\tS1\tDetection Pval\tS2\tDetection Pval\n" + ROWS,
         "S1\tDetection.Pval\tS2\tDetection.Pval.1\n" + ROWS,
         "ID_REF\tS1\tS1 Detection Pval\tS2\tS2 Detection Pval\n" + ROWS,
+        "ID_REF\tS1\tP-value\tS2\tP-value\n" + ROWS,
+        "ID_REF\tS1\tS1 Detection\tS2\tS2 Detection\n" + ROWS,
+        "ID_REF\tS1\tPval_S1\tS2\tPval_S2\n" + ROWS,
+        "ID_REF\tS1\tS1_pOOBAH\tS2\tS2_pOOBAH\n" + ROWS,
         "probe\tS1_beta\tS1_pval\tS2_beta\tS2_pval\n" + ROWS,
         "ID_REF\tS1\tDetection_P_S1\tS2\tDetection_P_S2\n" + ROWS,
         "ID_REF,S2.detP,S1.detP,S1,S2\ncg00000029,0,0,0.1,0.2\ncg00000108,0.6,<0.001,0.9,0.5\n",
@@ -53,6 +57,11 @@ def test_a_probe_that_failed_detection_is_missing(tmp_path, text):
     assert (found.sample_ids, found.names) == (["S1", "S2"], ["cg00000029", "cg00000108"])
     np.testing.assert_array_equal(found.matrix, [[0.1, 0.9], [0.2, np.nan]])
     assert codes(found) == [("S2", "many-probes-failed", "flag")]
+
+
+def test_one_p_value_for_all_samples_is_of_no_detection(tmp_path):
+    found = features(written(tmp_path, "ID_REF\tS1\tS2\tP.Value\tadj.P.Val\ncg00000029\t0.1\t0.2\t0.6\t0.9\n"))
+    assert (found.sample_ids, found.matrix.tolist()) == (["S1", "S2"], [[0.1], [0.2]])
 
 
 @pytest.mark.parametrize("ending", ["xlsx", "parquet"])

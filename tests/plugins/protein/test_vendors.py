@@ -177,6 +177,22 @@ def test_a_scorer_gets_the_quantity_that_it_was_trained_on(tmp_path):
         )
 
 
+@pytest.mark.parametrize("quantity", ["Reporter intensity corrected", "Reporter intensity"])
+def test_maxquants_sums_over_channels_or_experiments_are_no_samples(tmp_path, quantity):
+    header = ["Protein IDs", "Intensity A", *(f"{quantity} {own}" for own in ("1", "2", "1 A", "2 A", "1 B", "2 B"))]
+    features = read(write(tmp_path / "groups.txt", [header, ["P1", 3, 4, 6, 1, 2, 3, 4]]))
+    assert (features.sample_ids, features.matrix[:, 0].tolist()) == (["1 A", "2 A", "1 B", "2 B"], [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize(
+    ("names", "patients"), [(["B001", "C001", "LC-7"], ["LC-7"]), (["B001", "C001"], ["B001", "C001"])]
+)
+def test_msds_default_blanks_and_controls_need_patients_of_other_names(tmp_path, names, patients):
+    rows = [["Sample", "Assay", "Concentration", "Calculated Concentration"], ["S001", "IL-6", 100, 99]]
+    features = read(write(tmp_path / "m.csv", [*rows, *([name, "IL-6", "", 5] for name in names)], ","))
+    assert (features.sample_ids, features.names) == (patients, ["IL-6"])
+
+
 def test_luminex_concentrations_keep_their_units_and_limits(tmp_path):
     path = write(tmp_path / "x.csv", xponent(TWO, result=("< 3", "> 90")), ",")
     assert read(path).columns[0].unit == "MFI"
@@ -240,6 +256,8 @@ def test_msd_wells_are_averaged_unless_excluded_or_on_another_plate(tmp_path):
     [
         (adat(TWO, [["Plate 1", "c", "Sample", "PASS", "", 1, 1]]), "row 17: has 2 values for 4 SeqIds"),
         (adat(TWO, [adat(TWO)[11]]), "duplicate sample 'a'"),
+        ([["Protein IDs", "LFQ intensity a"], ["#!{Type}T", "E"], ["P1", 25.1]], "Perseus"),
+        ([["PG.ProteinGroups", "[1] a.raw.PG.Quantity"], ["P1", 5]], "Spectronaut"),
         (adat(TWO)[:4], "no line starts with"),
         ([["Run", "Protein.Group", "Precursor.Id"], ["a", "P1", "AAK2"]], "pg_matrix"),
         ([["Sequence", "Leading razor protein", "id"], ["AAK", "P1", 0]], "proteinGroups.txt"),
