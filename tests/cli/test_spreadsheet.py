@@ -35,6 +35,7 @@ def clinic(rows=160, seed=0):
 
 def workbook(frame, path):
     with pd.ExcelWriter(path) as writer:
+        pd.DataFrame({"Column": ["Histology"], "Meaning": ["Final diagnosis"]}).to_excel(writer, sheet_name="Key")
         pd.DataFrame([["Nodule clinic audit"]]).to_excel(writer, index=False, header=False)
         frame.to_excel(writer, index=False, startrow=2)
     return path
@@ -190,6 +191,7 @@ def test_columns_are_sorted_and_what_identifies_is_left_out():
         .assign(
             **{name: rng.uniform(40, 80, 160).round(2) for name in numbers},
             **{"Previous surgery": rng.choice(["yes", "no"], 160), "Hospital number": rows // 2, "No.": rows + 1},
+            Site=rng.choice(["RUL", "LLL"], 160),
             Surname=rng.choice(["Ash", "Birch"], 160),
             Centre=rng.choice(["A", "B"], 160),
             Findings=[f"seen on day {row}" for row in rows],
@@ -200,7 +202,7 @@ def test_columns_are_sorted_and_what_identifies_is_left_out():
     assert {name: assay.features.names for name, assay in cohort.assays.items()} == {
         "blood": ["CEA (ng/mL)"],
         "clinical": ["Sex", "Age at diagnosis", "Previous surgery"],
-        "ct": ["Size (mm)"],
+        "ct": ["Size (mm)", "Lobe", "upper_lobe"],
         "other": ["Marker X"],
         "protein": ["IL6"],
         "radiomics": ["original_glcm_Idm"],

@@ -33,7 +33,7 @@ def with_inferred_patients(cohort: Cohort) -> Cohort:
     names = {key: sheet.sample_ids[row] for key, row in zip(sheet.sample_ids, leaders, strict=True)}
     inferred = InferredPatients(names, " and from ".join(signs))
     sizes = np.bincount(patient)
-    example = [sheet.sample_ids[row] for row in np.flatnonzero(patient == np.argmax(sizes > 1))]
+    example = [sheet.sample_ids[row] for row in np.flatnonzero(patient == np.argmax(sizes > 1)).tolist()]
     note = (
         f"{sheet.source}: has no patient_id, so {sizes[sizes > 1].sum():,} rows were grouped as {(sizes > 1).sum():,} "
         f"patient(s), judging from {inferred.evidence}; one is {listed(example)}. State each row's patient to be sure"

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from nodulekit.cohort.outcomes import is_missing
+from nodulekit.errors import InputError
 from nodulekit.tables import ID_COLUMNS, PATIENT_COLUMNS, Table
 from nodulekit.tables.numbers import looks_numeric
 from nodulekit.tables.unit_columns import with_evident_units_applied
@@ -29,7 +30,7 @@ _PERSONAL = re.compile(
 def identifies(header: str) -> bool:
     """Whether such a column says who or which, so that it is never a predictor."""
     key = name_key(header)
-    is_id = key in map(name_key, ID_COLUMNS) or re.search(r"[\s_.](?i:id)$|[a-z]ID$", header)
+    is_id = key in map(name_key, ID_COLUMNS) or re.search(r"[\s_.](?i:id)$|^(?i:id)[\s_.]|[a-z]ID$", header)
     return bool(is_id) or any(kind.fullmatch(key) for kind in (_OF_A_PATIENT, _OF_A_ROW, _OF_A_NODULE, _PERSONAL))
 
 
@@ -45,9 +46,10 @@ def lacks_row_ids(table: Table) -> bool:
 def with_row_ids(table: Table, ids: str | None = None, patients: str | None = None) -> Table:
     """With `sample_id`, and `patient_id` if known, from the columns given or else found. No other column is changed."""
     first = table.find(*ID_COLUMNS)
-    if not len(table) or (not first and _lacks_header(table)) or (table.not_samples and not ids):
-        table.require(*ID_COLUMNS)
-        return table
+    if (not first and _lacks_header(table)) or (table.not_samples and not ids):
+        table.require(*ID_COLUMNS)  # raises, and says what is wrong with the layout
+    if not len(table):
+        raise InputError(f"{table.source}: has a header and no rows; export it again")
     if first and not any(table.text(first)):  # as an empty first column is read
         return with_row_ids(table.select([name for name in table.columns if name != first]), ids, patients)
     patients = patients or table.find(*PATIENT_COLUMNS) or _complete(table, _OF_A_PATIENT)

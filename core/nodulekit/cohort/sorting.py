@@ -23,6 +23,8 @@ _BY_PATTERN = {
     "radiomics": re.compile(r".+[_.](shape(2D)?|firstorder|glcm|glrlm|glszm|gldm|ngtdm)[_.].+|diagnostics_.+", re.I),
     "methylation": re.compile(r"cg\d{8}(_\w+)?"),
 }
+_OF_THE_SCAN = re.compile(r"(^|[\W_])(mm[23³]?|cm|hu|nodules?|lesion|ct|suv\w*)($|[\W_])", re.IGNORECASE)
+_LOBE = re.compile(r"\b([RL][UML]L|lobe|lingular?)\b|(right|left).(upper|middle|lower)", re.IGNORECASE)
 _PREFIXED = re.compile(r"(.+?)[.:](.+)")
 _HEADERS_AT_ONCE = 100
 
@@ -36,6 +38,15 @@ def without_prefix(header: str, modality: str) -> str:
     """`protein.IL6` is the column `IL6` of the modality `protein`."""
     match = _PREFIXED.fullmatch(header)
     return match[2] if match and name_key(match[1]) == name_key(modality) else header
+
+
+def with_lobes_named(table: Table) -> Table:
+    """To a radiologist, a `Site` is where the nodule lies, and no centre of a study."""
+    site = table.find("site")
+    if site is None or table.find("lobe"):
+        return table
+    values = [text for text in table.codes(site)[1] if text]
+    return table.rename({site: "Lobe"}) if 2 * sum(bool(_LOBE.search(text)) for text in values) > len(values) else table
 
 
 def concepts_of(headers: Sequence[str]) -> dict[str, str]:
@@ -77,6 +88,8 @@ def modality_of(column: Feature, values: np.ndarray) -> str:
             return modality
     if column.concept:
         return modality_of_concept(column.concept)
+    if _OF_THE_SCAN.search(column.name) and "/" not in column.name:
+        return CT
     levels = np.unique(values[np.isfinite(values)])
     is_answer = column.categories is not None or (len(levels) <= MAX_NUMBERED_LEVELS and not (levels % 1).any())
     return CLINICAL if is_answer else OTHER

@@ -81,8 +81,8 @@ def for_training(spreadsheet: Spreadsheet) -> Parts:
     if unused := [name for name in table.columns if name not in {*used, *spoken_for}]:
         why = "no modality lists them" if chosen else "they are ids, dates, free text or empty"
         notes.append(f"{table.source}: left out the columns {listed(unused, 12)}, since {why}")
-    kept = replace(table, notes=()).take(rows)
-    tables = {name: kept.select(["sample_id", *names]) for name, names in modalities.items()}
+    classed = replace(table, notes=()).take(rows)
+    tables = {name: classed.select(["sample_id", *names]) for name, names in modalities.items()}
     return Parts(sheet.take(rows), tables, notes)
 
 
@@ -111,6 +111,8 @@ def _read(
 ) -> tuple[Table, ColumnRoles]:
     """The table with ids, and the roles with its columns as it spells them."""
     table, stated = spreadsheet.read().rename(rename), spreadsheet.roles
+    if "site" not in map(name_key, stated.exclude):
+        table = sorting.with_lobes_named(table)
 
     def spelt(key: str, names: Iterable[str]) -> list[str]:
         found = [own for name in names for own in _columns_named(table, name, required=key not in may_lack)]
@@ -254,7 +256,7 @@ def _mapping(outcome: _Outcome, roles: ColumnRoles) -> dict[str, Sequence[str]]:
     """The values to add to each class. Once a class has any, its plain values must be named too."""
     if outcome.stated.has_both and all(map(outcomes.is_missing, outcome.stated.neither)):
         return {}
-    added = {}
+    added: dict[str, Sequence[str]] = {}
     for key in ("malignant", "benign"):
         named = getattr(outcome.stated, key) if getattr(roles, key) else ()
         proposed = getattr(outcome.classes, key)

@@ -55,8 +55,9 @@ class Spreadsheet:
 
     def read(self) -> Table:
         if isinstance(self.data, Path):
-            named = [name for name in (self.roles.label, self.roles.id) if name]
-            return read_table(self.data, (*named, *ID_COLUMNS) if named else ID_COLUMNS)
+            table = read_table(self.data)
+            unfound = [name for name in (self.roles.label, self.roles.id) if name and not table.find(name)]
+            return read_table(self.data, (*unfound, *ID_COLUMNS)) if unfound else table
         table = as_table(self.data)
         is_counted = self.data.index.name is None and list(self.data.index) == list(range(len(self.data)))
         has_own_ids = "sample_id" in self.data.columns or table.find("nodule_id", "nodule_no")

@@ -15,6 +15,7 @@ from nodulekit.cohort.extraction import Job
 from nodulekit.cohort.parts import Assay, SampleSheet
 from nodulekit.cohort.row_ids import lacks_row_ids, with_row_ids
 from nodulekit.cohort.sheet import read_sheet
+from nodulekit.cohort.sorting import with_lobes_named
 from nodulekit.errors import InputError, Problems, listed
 from nodulekit.features.further_columns import descriptions, not_features
 from nodulekit.features.matching import match_columns
@@ -135,6 +136,8 @@ def from_one_table(
     table: Table, name: str, card: ModelCard, labelled: bool = False, sheet: SampleSheet | None = None
 ) -> Cohort:
     """A table that may hold the columns of several modalities, and those of the sample sheet."""
+    if sheet is None and not labelled:
+        table = with_lobes_named(table)
     if sheet is None and lacks_row_ids(table) and not _listed_modalities(table, card):
         table = with_row_ids(table)
     further = not_features(table)

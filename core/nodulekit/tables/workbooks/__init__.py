@@ -25,7 +25,10 @@ _DAMAGE = (
 
 
 def read_sheet_grid(content: bytes, kind: str, source: str, sheet: str | None, header_has: Sequence[str]) -> Grid:
-    """The named sheet; else the only one that holds one of `header_has`; else the first with any cells."""
+    """The named sheet; else the only one that holds one of `header_has`; else the fullest.
+
+    Without `header_has`, it is the first with any cells.
+    """
     try:
         sheets = _read_sheets(content, kind, source, sheet)
     except _DAMAGE as error:
@@ -33,6 +36,8 @@ def read_sheet_grid(content: bytes, kind: str, source: str, sheet: str | None, h
     if sheet and not sheets:
         raise InputError(f"{source}: has no sheet named {sheet!r}; check its spelling")
     tables = [name for name, grid in sheets.items() if _has_header(grid, header_has)]
+    if header_has and not tables:
+        tables = _fullest(sheets)
     if len(tables) > 1:
         raise InputError(f"{source}: the sheets {', '.join(tables)} each hold a table; save each as a file of its own")
     return sheets[tables[0]] if tables else next((grid for grid in sheets.values() if grid), [])
@@ -48,6 +53,12 @@ def _read_sheets(content: bytes, kind: str, source: str, only: str | None) -> di
             f"{source}: unpacks to more than the limit of {MAX_WORKBOOK_BYTES >> 20:,} MiB; save it as CSV"
         )
     return read_ods(archive, only, extent) if kind == "ods" else read_xlsx(content, archive, only, extent)
+
+
+def _fullest(sheets: dict[str, Grid]) -> list[str]:
+    """A table with no ids still outweighs a sheet of notes or codes. Another of like size may be more of its rows."""
+    cells = {name: sum(bool(cell) for row in grid for cell in row) for name, grid in sheets.items()}
+    return [name for name, count in cells.items() if count and 4 * count >= max(cells.values())]
 
 
 def _has_header(grid: Grid, header_has: Sequence[str]) -> bool:
