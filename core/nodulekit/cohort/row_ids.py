@@ -39,8 +39,9 @@ def lacks_row_ids(table: Table) -> bool:
     first = table.find(*ID_COLUMNS)
     if first is None:
         return True
-    values = table.codes(first)[1]
-    return values == [""] or (first == table.find(*PATIENT_COLUMNS) and len(values) < len(table))
+    ids = table.text(first)
+    is_empty = bool(ids) and not any(ids)
+    return is_empty or (first == table.find(*PATIENT_COLUMNS) and len(set(ids)) < len(ids))
 
 
 def with_row_ids(table: Table, ids: str | None = None, patients: str | None = None) -> Table:
