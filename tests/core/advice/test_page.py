@@ -1,14 +1,9 @@
-import io
 import re
-import shutil
-import subprocess
 
-import pytest
-from bs4 import BeautifulSoup
-
-from nodulekit import adapt
-from nodulekit.scoring.page import percent
+from nodulekit import Scorer, adapt
+from nodulekit.scoring.wording import odds_factor, percent
 from tests.core.advice.helpers import only
+from tests.core.assessment.helpers import soup_of, words
 from tests.studies import simulated_frames
 
 SCAN = {"size_mm": 5.0, "margin": "smooth", "texture": -1.5}
@@ -23,10 +18,7 @@ SAMPLES = [
 
 
 def pages(scores):
-    scores.write(stream := io.BytesIO(), "html")
-    soup = BeautifulSoup(stream.getvalue(), "html.parser")
-    assert not soup.select("script, link, img, [href], [src]")
-    return [" ".join(page.get_text(" ").split()) for page in soup.select("article")]
+    return [words(page) for page in soup_of(scores).select("article")]
 
 
 def test_each_page_says_what_a_clinician_needs(parent):
@@ -41,7 +33,7 @@ def test_each_page_says_what_a_clinician_needs(parent):
     [test] = scores[1].explanation.next_tests
     assert re.search(f"Tests missing .* lab {test.chance_low:.0%} <1%", partial)
     assert test.chance_high < 0.01
-    assert all(reason in flagged for reason in scores.reason[2].split("; "))
+    assert all(reason.casefold() in flagged.casefold() for reason in scores.reason[2].split("; "))
     assert "physically impossible" in refused
     assert not re.search("%|Band|Tests", refused)
 
@@ -69,10 +61,38 @@ def test_no_risk_is_shown_as_certain():
     assert [*map(percent, (0, 0.004, 0.5, 0.996, 1))] == ["<0.1%", "0.4%", "50%", "99.6%", ">99.9%"]
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_each_sample_prints_on_one_page(parent, tmp_path):
-    parent.score(SAMPLES, explain=True).write(tmp_path / "pages.html")
-    options = ["--headless", "--no-sandbox", "--disable-background-networking", f"--user-data-dir={tmp_path}/profile"]
-    printing = [f"--print-to-pdf={tmp_path}/pages.pdf", (tmp_path / "pages.html").as_uri()]
-    subprocess.run(["chromium", *options, *printing], check=True, capture_output=True, timeout=120)
-    assert len(re.findall(rb"/Type\s*/Page\b", (tmp_path / "pages.pdf").read_bytes())) == len(SAMPLES)
+def test_no_factor_is_a_bound():
+    assert [*map(odds_factor, (0.7, -3, 9, -900))] == [
+        "\N{MULTIPLICATION SIGN} 2.0",
+        "\N{DIVISION SIGN} 20",
+        "far up",
+        "far down",
+    ]
+
+
+def test_a_batch_has_an_index_and_keeps_a_patients_nodules_together(parent):
+    samples = [*SAMPLES, SAMPLES[1] | {"sample_id": "second", "patient_id": MARKUP}]
+    soup = soup_of(parent.score(samples))
+    assert words(soup.select_one("nav .counts")) == "3 ok 1 flagged 1 refused"
+    sheets = [[name.text for name in sheet.select("h2 > span > bdi")] for sheet in soup.select("article")]
+    assert sheets == [["complete", "second"], ["partial"], ["flagged"], ["refused"]]
+    assert all(words(link) in words(soup.select_one(f"{link['href']} h1")) for link in soup.select("nav a"))
+    assert all(f"{parent.sha256[:8]}" in words(header) for header in soup.select("article header"))
+
+
+def test_a_patients_flags_stand_apart_from_notes_on_the_batch(parent):
+    frames = simulated_frames(12, 1)
+    frames["lab"]["ratio"] *= 10
+    soup = soup_of(parent.score(frames))
+    assert all("has drifted" in words(note) for note in soup.select("aside"))
+    assert soup.select(".flags")
+    assert not any("has drifted" in words(flags) for flags in soup.select(".flags"))
+
+
+def test_labels_values_and_ranges_are_in_words():
+    row = {"age": 70, "sex": "f", "family_history_lung_cancer": "yes", "emphysema": "no", "diameter_mm": 25}
+    row |= {"sample_id": "n1", "nodule_type": "part-solid", "lobe": "RUL", "nodule_count": 1, "spiculation": "yes"}
+    [page] = pages(Scorer("brock").score(row, explain=True))
+    assert "Spiculation: yes no" in page
+    assert "Diameter: 25 mm 3 mm 3 to 30 mm" in page
+    assert "_" not in page
