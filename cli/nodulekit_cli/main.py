@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 import nodulekit
-from nodulekit_cli import adaptation, embedding, guidelines, plugins, scorers, studies, validation
+from nodulekit_cli import adaptation, assessment, embedding, guidelines, plugins, scorers, studies, validation
 from nodulekit_cli.console import UNUSABLE, tell
 from nodulekit_cli.force import guard_outputs
 
@@ -40,6 +40,7 @@ app = typer.Typer(
 app.add_typer(studies.app)
 app.add_typer(validation.app)
 app.add_typer(scorers.app)
+app.add_typer(assessment.app)
 app.add_typer(guidelines.app)
 app.add_typer(adaptation.app)
 app.add_typer(embedding.app)

@@ -1,4 +1,6 @@
 from . import stats as stats
+from .assessment.assessment import Assessment as Assessment
+from .assessment.results import AssessedNodule as AssessedNodule
 from .cohort.assemble import assemble as assemble
 from .cohort.cohort import Cohort as Cohort
 from .cohort.extraction import read_once as read_once
@@ -47,6 +49,7 @@ from .scoring.table_inputs import column_concept as column_concept
 from .workflows.adapt import Adapted as Adapted
 from .workflows.adapt import adapt as adapt
 from .workflows.advise import advise as advise
+from .workflows.assess import assess as assess
 from .workflows.demo import run_demo as run_demo
 from .workflows.demo import simulate_study as simulate_study
 from .workflows.evaluate import Evaluated as Evaluated

@@ -1,6 +1,7 @@
 """One nodule's measurements and risk as a measurement report (DICOM PS3.16, TID 1500)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from highdicom import sr
 from highdicom.coding_schemes import CodingSchemeIdentificationItem
@@ -13,6 +14,7 @@ from nodulekit import Result, Scores
 from nodulekit_dicom_sr.outline import new_series, new_uid
 
 _OWN_SCHEME = "99NODULEKIT"
+_LONGEST_MEANING = 64
 _MM = Code("mm", "UCUM", "millimeter")
 _MEASUREMENTS = {
     ("diameter", "mm"): (codes.SCT.LongAxis, _MM, None),
@@ -30,9 +32,29 @@ _MEASUREMENTS = {
 Measured = Mapping[tuple[str | None, str | None], float]
 
 
-def measurement_report(
-    scores: Scores, result: Result, measured: Measured, images: list[Dataset], segmentation: Dataset
-) -> sr.Comprehensive3DSR:
+class Content(NamedTuple):
+    """What a report says of one nodule."""
+
+    measured: Measured
+    risks: Sequence[tuple[Scores, Result]]
+    verdicts: Sequence[tuple[str, str, str | None]]
+    """Each one's own code, its meaning and its value."""
+    comments: Sequence[str]
+
+
+def verdicts_of(result: Result, scorer: str = "") -> list[tuple[str, str, str | None]]:
+    """Where a report has several scorers, each one's name follows the code and the meaning."""
+    verdicts = (
+        ("status", "Scoring status", result.status),
+        ("band", "Risk band", result.band),
+        ("call", "Call at the cut-off, which is no rule-out", result.call),
+    )
+    return (
+        [(f"{code}.{scorer}", f"{name}: {scorer}", value) for code, name, value in verdicts] if scorer else [*verdicts]
+    )
+
+
+def measurement_report(content: Content, images: list[Dataset], segmentation: Dataset) -> sr.Comprehensive3DSR:
     segment = segmentation.SegmentSequence[0]
     group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
         sr.TrackingIdentifier(segment.TrackingUID, segment.TrackingID),
@@ -44,22 +66,20 @@ def measurement_report(
         ),
         finding_type=codes.SCT.Nodule,
         finding_sites=[sr.FindingSite(codes.SCT.Lung)],
-        measurements=[*_measurements(measured), *_probability(scores, result)],
+        measurements=[
+            *_measurements(content.measured),
+            *(own for scores, result in content.risks for own in _probability(scores, result)),
+        ],
         qualitative_evaluations=[
-            sr.QualitativeEvaluation(_own(name, meaning), _own(value, value))
-            for name, meaning, value in (
-                ("status", "Scoring status", result.status),
-                ("band", "Risk band", result.band),
-                ("call", "Call at the cut-off, which is no rule-out", result.call),
-            )
+            sr.QualitativeEvaluation(_own(code, meaning), _own(value, value))
+            for code, meaning, value in content.verdicts
             if value
         ],
     )
-    remarks = [] if result.status == "ok" else [f"{result.status.capitalize()}: {result.reason}"]
-    for text in (*remarks, *scores.card.cautions):
+    for text in content.comments:
         group[0].ContentSequence.append(sr.TextContentItem(codes.DCM.Comment, _printable(text), "CONTAINS"))
     observer = sr.ObserverContext(codes.DCM.Device, sr.DeviceObserverIdentifyingAttributes(new_uid(), "nodulekit"))
-    content = sr.MeasurementReport(
+    report = sr.MeasurementReport(
         sr.ObservationContext(observer_device_context=observer),
         procedure_reported=Code("24627-2", "LN", "CT Chest"),
         imaging_measurements=[group],
@@ -67,7 +87,7 @@ def measurement_report(
     )
     return sr.Comprehensive3DSR(
         [*images, segmentation],
-        content[0],
+        report[0],
         **new_series(9002, "Nodule risk (research)"),
         is_complete=True,
         coding_schemes=[CodingSchemeIdentificationItem(_OWN_SCHEME, "nodulekit result codes")],
@@ -90,7 +110,7 @@ def _probability(scores: Scores, result: Result) -> Iterator[sr.Measurement]:
 
 
 def _own(value: str, meaning: str) -> Code:
-    return Code(value, _OWN_SCHEME, meaning)
+    return Code(value, _OWN_SCHEME, meaning[:_LONGEST_MEANING])
 
 
 def _printable(text: str) -> str:

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from math import isfinite
 from pathlib import Path
 
-from pydicom import Dataset
-
-from nodulekit import Features, InputError, Scores
+from nodulekit import Assessment, Features, InputError, Scores
 from nodulekit.errors import listed, validating
+from nodulekit_dicom_sr.assessed import assessed
 from nodulekit_dicom_sr.filing import DICOM_ID_COLUMN, misfiled
 from nodulekit_dicom_sr.outline import Outline, new_uid
-from nodulekit_dicom_sr.report import measurement_report
+from nodulekit_dicom_sr.report import Content, measurement_report, verdicts_of
 
 
 def write_reports(scores: Scores, folder: Path) -> list[str]:
@@ -37,10 +36,21 @@ def write_reports(scores: Scores, folder: Path) -> list[str]:
     names = _file_names(list(scans))
     for row, sample_id in enumerate(scores.sample_ids):
         if sample_id in scans and sample_id not in withheld:
-            segmentation, report = _objects(scores, row, scans[sample_id], outlines[sample_id])
-            segmentation.save_as(folder / f"{names[sample_id]}.seg.dcm")
-            report.save_as(folder / f"{names[sample_id]}.sr.dcm")
+            _save(_scored(scores, row, scans[sample_id]), outlines[sample_id], sample_id, folder / names[sample_id])
     return notes
+
+
+def write_assessment(assessment: Assessment, folder: Path) -> list[str]:
+    attachments = {nodule.sample_id: nodule.attachment for nodule in assessment}
+    on_dicom = [nodule for nodule in assessment if "slices" in attachments[nodule.sample_id]]
+    if not on_dicom:
+        raise InputError("a DICOM report belongs to a CT's study, and this scan is no DICOM series; use --format fhir")
+    names = _file_names(list(attachments))
+    for nodule in on_dicom:
+        outline = Outline.model_validate(attachments[nodule.sample_id])
+        _save(assessed(nodule, assessment), outline, nodule.sample_id, folder / names[nodule.sample_id])
+    others = [nodule.sample_id for nodule in assessment if nodule.measures is None]
+    return [f"no DICOM report for {listed(others)}, which could not be measured"] if others else []
 
 
 def _outline(sample_id: str, features: Features) -> Outline:
@@ -48,18 +58,26 @@ def _outline(sample_id: str, features: Features) -> Outline:
         return Outline.model_validate(features.attachments[sample_id])
 
 
-def _objects(scores: Scores, row: int, features: Features, outline: Outline) -> tuple[Dataset, Dataset]:
-    """One sample's SEG and report."""
+def _scored(scores: Scores, row: int, features: Features) -> Content:
     cells = zip(features.columns, features.matrix[row].tolist(), strict=True)
     measured = {(column.concept, column.unit): value for column, value in cells if isfinite(value)}
+    result = scores[row]
+    remarks = [] if result.status == "ok" else [f"{result.status.capitalize()}: {result.reason}"]
+    return Content(measured, [(scores, result)], verdicts_of(result), [*remarks, *scores.card.cautions])
+
+
+def _save(content: Content, outline: Outline, sample_id: str, stem: Path) -> None:
+    """One nodule's SEG and report."""
     images = outline.images()
     try:
-        segmentation = outline.segmentation(images, scores.sample_ids[row], new_uid())
-        return segmentation, measurement_report(scores, scores[row], measured, images, segmentation)
+        segmentation = outline.segmentation(images, sample_id, new_uid())
+        report = measurement_report(content, images, segmentation)
     except (ValueError, AttributeError, KeyError, TypeError) as error:  # highdicom's, for a faulty header
         raise InputError(
             f"{outline.slices[0].path}: no valid report can refer to this series ({error}); export it again"
         ) from None
+    segmentation.save_as(f"{stem}.seg.dcm")
+    report.save_as(f"{stem}.sr.dcm")
 
 
 def _scans(scores: Scores) -> Iterator[tuple[str, Features]]:

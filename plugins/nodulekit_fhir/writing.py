@@ -12,24 +12,37 @@ from typing import Any, BinaryIO
 import numpy as np
 
 import nodulekit
-from nodulekit import Feature, Finding, Records, Result, Scores
+from nodulekit import Assessment, Feature, Finding, Records, Result, Scores
 from nodulekit.schema import Floats, Subset
+from nodulekit_fhir.assessed import STATUSES, observations_of
 from nodulekit_fhir.terminology import FEATURES, FINDING, LOINC, SNOMED, UCUM, loinc_of, own_code, to_ucum
 
 Json = dict[str, Any]
 
 _LUNG_CANCER = {"system": SNOMED, "code": "363358000", "display": "Malignant tumor of lung"}
 _RISK_LEVELS = "http://terminology.hl7.org/CodeSystem/risk-probability"
-_STATUSES = {"ok": "final", "flagged": "preliminary", "refused": "cancelled"}
 _TOKEN = re.compile(r"((?:https?|urn):[^|\s]+)\|(.+)")
 
 
 def write_bundle(scores: Scores, stream: BinaryIO) -> None:
+    now = _now()
+    _write(_resources(scores, now), now, stream)
+
+
+def write_assessment(assessment: Assessment, stream: BinaryIO) -> None:
+    now = _now()
+    _write(_assessment_resources(assessment, now), now, stream)
+
+
+def _now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
+
+
+def _write(resources: Iterator[Json], now: str, stream: BinaryIO) -> None:
     """An entry at a time, since a radiomics scorer uses over a thousand values per nodule."""
-    now = datetime.now().astimezone().isoformat(timespec="seconds")
     opening = json.dumps({"resourceType": "Bundle", "type": "collection", "timestamp": now})
     stream.write(opening.removesuffix("}").encode() + b', "entry": [')
-    for number, resource in enumerate(_resources(scores, now)):
+    for number, resource in enumerate(resources):
         entry = json.dumps({"fullUrl": _url(resource), "resource": resource}, allow_nan=False)
         separator = "," if number else ""
         stream.write(f"{separator}\n{entry}".encode())
@@ -41,24 +54,49 @@ def _resources(scores: Scores, now: str) -> Iterator[Json]:
     device = _device(scores)
     patients = {key: _new("Patient", identifier=[_identifier(key)]) for key in dict.fromkeys(patient_ids)}
     yield from (device, *patients.values())
-    for row, result in enumerate(scores):
-        subject = _reference(patients[patient_ids[row]])
-        used = [] if result.risk is None else list(_observations(scores, row, subject))
-        assessment = _new(
-            "RiskAssessment",
-            extension=[_extension(finding) for finding in scores.findings(row) if finding.severity == "flag"],
-            identifier=[{"value": result.sample_id}],
-            status=_STATUSES[result.status],
-            method={"text": scores.card.name},
-            code={"text": "Probability that a lung nodule is malignant"},
-            subject=subject,
-            occurrenceDateTime=now,
-            performer=_reference(device),
-            basis=[_reference(observation) for observation in used],
-            prediction=[] if result.risk is None else [_prediction(result, result.risk, _thresholds(scores, row))],
-            note=[{"text": text} for text in chain(_remarks(result), scores.card.cautions)],
-        )
-        yield from (assessment, *used)
+    for row, patient_id in enumerate(patient_ids):
+        yield from _risk(scores, row, _reference(patients[patient_id]), device, now)
+
+
+def _assessment_resources(assessment: Assessment, now: str) -> Iterator[Json]:
+    patient = _new("Patient", identifier=[_identifier(assessment.patient_id)])
+    software = _new("Device", deviceName=[{"name": "nodulekit", "type": "model-name"}])
+    ran = {name: scores for nodule in assessment for name, scores in nodule.scores.items()}
+    devices = {name: _device(scores) for name, scores in ran.items()}
+    yield from (software | {"version": [{"value": nodulekit.__version__}]}, *devices.values(), patient)
+    for nodule in assessment:
+        for elements in observations_of(nodule, assessment):
+            yield _new(
+                "Observation",
+                subject=_reference(patient),
+                focus=[{"identifier": {"value": nodule.sample_id}, "display": "Lung nodule"}],
+                effectiveDateTime=assessment.header.scan_date and assessment.header.scan_date.isoformat(),
+                device=_reference(software),
+                **elements,
+            )
+        for name, scores in nodule.scores.items():
+            yield from _risk(scores, 0, _reference(patient), devices[name], now)
+
+
+def _risk(scores: Scores, row: int, subject: Json, device: Json, now: str) -> Iterator[Json]:
+    """A RiskAssessment, and the Observations that it is based on."""
+    result = scores[row]
+    used = [] if result.risk is None else list(_observations(scores, row, subject))
+    assessment = _new(
+        "RiskAssessment",
+        extension=[_extension(finding) for finding in scores.findings(row) if finding.severity == "flag"],
+        identifier=[{"value": result.sample_id}],
+        status=STATUSES[result.status],
+        method={"text": scores.card.name},
+        code={"text": "Probability that a lung nodule is malignant"},
+        subject=subject,
+        occurrenceDateTime=now,
+        performer=_reference(device),
+        basis=[_reference(observation) for observation in used],
+        prediction=[] if result.risk is None else [_prediction(result, result.risk, _thresholds(scores, row))],
+        note=[{"text": text} for text in chain(_remarks(result), scores.card.cautions)],
+    )
+    yield from (assessment, *used)
 
 
 def _extension(flag: Finding) -> Json:

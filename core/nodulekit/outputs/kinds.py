@@ -22,6 +22,7 @@ class Kind(Enum):
     CARD = auto()
     METRICS = auto()
     REPORT = auto()
+    ASSESSMENT = auto()
 
 
 _SCORE_COLUMNS = (
@@ -38,6 +39,9 @@ _OPENINGS = (
     (Kind.EVALUATION_SCORES, _SCORE_COLUMNS + rb",label" + _END),
     (Kind.VALIDATION_SCORES, _SCORE_COLUMNS + rb",label,fold" + _END),
     (Kind.TEST_SCORES, _SCORE_COLUMNS + rb",label(,likelihood_ratio)?,split" + _END),
+    (Kind.ASSESSMENT, rb"sample_id,long_diameter_mm,[^\n]*,growing,[^\n]*,mark,status,reason,not_run[^\n]*\n"),
+    (Kind.ASSESSMENT, rb'\{\s*"format": "nodulekit-assessment"'),
+    (Kind.ASSESSMENT, rb'<!doctype html>\s*<html [^>]*"nodulekit-assessment"'),
     (Kind.TRAINING_ROWS, rb"sample_id,patient_id,digests\n"),
     (Kind.CARD, rb'\{\s*"format_version": \d+,\s*"name": .*"intended_use": '),
     (Kind.METRICS, rb'\{\s*"samples": \d+,\s*"patients": \d+,\s*"malignant": \d+,\s*"auc": '),

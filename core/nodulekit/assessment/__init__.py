@@ -1,0 +1,1 @@
+"""The parts of `assess`: from marks on one CT to measures, growth, risks and next steps."""
