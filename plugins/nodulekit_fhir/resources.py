@@ -200,6 +200,13 @@ class Collection(Element):
     body_site: Concept | None = None
 
 
+class Grounds(Element):
+    """A Condition's `evidence` or `stage`."""
+
+    detail: tuple[Reference, ...] = ()
+    assessment: tuple[Reference, ...] = ()
+
+
 class Series(Element):
     body_site: Coding | None = None
 
@@ -280,6 +287,12 @@ class Condition(Element):
     verification_status: Concept = Concept()
     onset_date_time: Moment | None = None
     onset_period: Period = Period()
+    evidence: OneOrMore[Grounds] = ()
+    stage: OneOrMore[Grounds] = ()
+
+    @property
+    def grounds(self) -> list[Reference]:
+        return [reference for one in (*self.evidence, *self.stage) for reference in (*one.detail, *one.assessment)]
 
 
 class Patient(Header):

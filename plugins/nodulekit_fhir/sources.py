@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nodulekit import InputError
 from nodulekit_fhir.patients import People, Person
 from nodulekit_fhir.references import Directory, Located, absolute, kind_of
-from nodulekit_fhir.resources import Event, Reference, Span
+from nodulekit_fhir.resources import Condition, Event, Reference, Span
 from nodulekit_fhir.sites import LUNG, Site, site_of
 
 _SOMEONE_ELSE = (
@@ -86,6 +86,10 @@ class Tracer:
             event = group.parsed(Event)
             for member in _found(self._links(group, [*event.has_member, *event.result])):
                 self._listed_by.setdefault(member.identity, []).append(group)
+        self._cited_by: dict[str, list[Link]] = {}
+        for condition in directory.of_kind("Condition"):
+            for cited in _found(self._links(condition, condition.parsed(Condition).grounds)):
+                self._cited_by.setdefault(cited.identity, []).append(Link(Reference(), condition, condition))
 
     def trace(self, entry: Located) -> tuple[Person, Source] | None:
         """Whose result it is, and its circumstances; None if it was withdrawn, or is about someone else."""
@@ -187,7 +191,12 @@ class Tracer:
         """That of its panel, report, scan or procedure, for a result whose lesion and specimen state none."""
         groups = [Link(Reference(), group, group) for group in family[1:]]
         origins = [link for one in family for link in self._links(one, one.parsed(Event).origins)]
-        return self._site_of([*groups, *origins, *foci]) or LUNG
+        return self._site_of([*groups, *origins, *foci]) or self._site_by_conditions(family)
+
+    def _site_by_conditions(self, family: Sequence[Located]) -> Site:
+        """A size that bears on another organ's disease may be of that tumour, or of its spread to the lung."""
+        site = self._site_of([link for one in family for link in self._cited_by.get(one.identity, ())])
+        return Site("unclear", site.words) if site and site.organ != "lung" else LUNG
 
     def _site_of(self, links: Sequence[Link]) -> Site | None:
         structures = [link for one in _found(links) for link in self._links(one, one.parsed(Event).site_references)]

@@ -119,6 +119,15 @@ def test_what_may_belong_elsewhere_refuses(others, cause):
     assert cause in result.reason
 
 
+@pytest.mark.parametrize(("part", "link"), [("evidence", "detail"), ("stage", "assessment")])
+@pytest.mark.parametrize(("disease", "status"), [("Breast cancer", "refused"), ("Pulmonary nodule", "ok")])
+def test_a_size_that_another_organs_condition_cites_displaces_nothing(part, link, disease, status):
+    later = observation("33728-7", 12, "mm", id="later", effectiveDateTime="2025-12-01")
+    condition = resource("Condition", code={"text": disease}, **{part: [{link: [to("Observation/later")]}]})
+    [result] = brock(*RECORD, DIAMETER, later, condition)
+    assert result.status == status
+
+
 def test_the_only_size_is_of_another_organ():
     [result] = brock(*RECORD, DIAMETER | {"bodySite": {"text": "Liver, right lobe"}})
     assert result.status == "refused"
