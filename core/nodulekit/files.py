@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 import time
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,7 +20,7 @@ from nodulekit.errors import InputError
 if sys.platform != "win32":
     import fcntl
 
-__all__ = ["MAX_FILE_BYTES", "atomic", "decode", "read_bytes", "read_text", "staged", "stem"]
+__all__ = ["MAX_FILE_BYTES", "atomic", "decode", "read_bytes", "read_text", "require_deflate", "staged", "stem"]
 
 MAX_FILE_BYTES = 4 << 30
 _PARTIAL = ".partial-"
@@ -45,6 +46,12 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
         raise InputError(f"{path}: larger than the limit of {limit >> 20:,} MiB; split it")
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
+
+
+def require_deflate(archive: zipfile.ZipFile, path: Path, mend: str) -> None:
+    """Python unpacks the other methods with no limit on their size, or not at all."""
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in archive.infolist()):
+        raise InputError(f"{path}: is packed by another method than deflate; {mend}")
 
 
 def decode(content: bytes) -> str:

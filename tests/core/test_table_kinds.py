@@ -156,3 +156,10 @@ def test_a_table_with_no_ids_gets_the_mend_that_fits(text, mend, tmp_path):
     (tmp_path / "t.txt").write_text(text)
     with pytest.raises(InputError, match=mend):
         read_features(read_table(tmp_path / "t.txt"))
+
+
+def test_an_archive_that_would_unpack_without_limit_is_not_opened(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.xlsx", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("xl/workbook.xml", "<workbook/>")
+    with pytest.raises(InputError, match="another method than deflate"):
+        read_table(tmp_path / "t.xlsx")

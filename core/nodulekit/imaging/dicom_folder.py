@@ -18,7 +18,7 @@ from nodulekit.imaging.dicom_files import (
     read_header,
     text,
 )
-from nodulekit.imaging.dicom_media import files_of
+from nodulekit.imaging.dicom_media import files_of, is_archive
 from nodulekit.imaging.dicom_series import SAME_PLACE_MM, Series
 from nodulekit.imaging.drawing import Drawing
 from nodulekit.imaging.other_formats import kind_of
@@ -103,10 +103,11 @@ class DicomFolder:
         if not stacks:
             others = sorted(self._others - {""})
             found = f", only {listed(others)}" if others else ""
+            unpack = "unpack it, and " if others and is_archive(self.path) else ""
             raise InputError(
                 *self._damaged[:3],
-                f"{self.path}: holds no DICOM CT slices with a position{found}; name a CT series' folder, ZIP archive "
-                "or DICOMDIR, or a NIfTI, NRRD or MetaImage file",
+                f"{self.path}: holds no DICOM CT slices with a position{found}; {unpack}name a CT series' folder, "
+                "ZIP archive or DICOMDIR, or a NIfTI, NRRD or MetaImage file",
             )
         if len(stacks) >= _FEWEST_TO_REJOIN and all(len(stack.frames) == 1 for stack in stacks):
             raise InputError(

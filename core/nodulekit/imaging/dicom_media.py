@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from nodulekit.errors import InputError
-from nodulekit.files import MAX_FILE_BYTES
+from nodulekit.files import MAX_FILE_BYTES, require_deflate
 from nodulekit.imaging.dicom_files import DicomFile, read_header, text
 from nodulekit.imaging.scan import is_dicomdir, reading
 
@@ -60,9 +60,7 @@ def _archived_in(path: Path) -> list[DicomFile]:
         )
     if any(member.flag_bits & _ENCRYPTED for member in members):
         raise InputError(f"{path}: is locked with a password; unpack it, and give the folder")
-    # Python unpacks the other methods with no limit on their size, or not at all.
-    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
-        raise InputError(f"{path}: is packed by another method than deflate; unpack it, and give the folder")
+    require_deflate(archive, path, "unpack it, and give the folder")
     members.sort(key=lambda member: member.filename)
     return [DicomFile(Path(f"{path}/{member.filename}"), archive, member) for member in members]
 

@@ -12,7 +12,10 @@ _KINDS = {
     "an array with no geometry": (".npy", ".npz", ".mat", ".pt"),
     "a picture with no geometry": (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp"),
     "a surface mesh": (".stl", ".obj", ".ply", ".vtp"),
-    "an archive that must be unpacked first": (".tar", ".tar.gz", ".tgz", ".7z", ".rar", ".iso", ".dcm.gz"),
+    "an archive that must be unpacked first": (
+        *(".tar", ".tar.gz", ".tgz", ".7z", ".rar", ".iso"),
+        *(".dcm.gz", ".mha.gz", ".mhd.gz", ".nrrd.gz"),
+    ),
 }
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nodulekit.errors import InputError
-from nodulekit.files import decode
+from nodulekit.files import decode, require_deflate
 
 _OPENING = 4096
 _ZIP, _GZIP, _OFFICE = b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
@@ -104,6 +104,7 @@ def _unusable(opening: bytes) -> str | None:
 def _zipped_kind(content: bytes, path: Path) -> str:
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))
+        require_deflate(archive, path, f"{_UNPACK}, or save the workbook again")
         names = archive.namelist()
         media_type = archive.open("mimetype").read(100) if "mimetype" in names else b"spreadsheet"
         manifest = archive.open("META-INF/manifest.xml").read(_OPENING) if "META-INF/manifest.xml" in names else b""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from nodulekit.errors import InputError, listed
@@ -185,6 +186,11 @@ def _require_distinct(ids: Sequence[str], table: Table, layout: MatrixLayout) ->
 def _numbers(table: Table, positions: Sequence[int]) -> dict[int, Numbers]:
     """These columns are read apart from the rest, so that a comma in a name is not taken for a decimal mark."""
     own = table.select([str(at) for at in positions])
+    if all(cells.type == pa.float64() for cells in own.columns.values()):  # parsed already, so they need no copy
+        return {
+            at: Numbers(own.columns[str(at)].to_numpy(zero_copy_only=False), np.zeros(len(own), np.int8), {})
+            for at in positions
+        }
     return {at: own.numbers(str(at)) for at in positions}
 
 
@@ -210,7 +216,8 @@ def _cells(
         if numbers.unit:
             raise InputError(f"{table.source}, column {name!r}: its cells state {numbers.unit}; keep only the numbers")
         unread |= {(sample, row): f"{table.where(row, name)}: {why}" for row, why in numbers.unread.items()}
-    for sample, row in np.argwhere(np.isinf(values)).tolist():
+    for cell in np.flatnonzero(np.isinf(values)).tolist():
+        sample, row = divmod(cell, len(table))
         unread[sample, row] = f"{table.where(row, headers[sample])}: is infinite; correct it or leave the cell empty"
         values[sample, row] = np.nan
     return values, np.array([numbers.censoring for numbers in columns]), unread

@@ -14,7 +14,7 @@ import pyarrow.parquet
 
 from nodulekit import InputError
 from nodulekit.errors import listed
-from nodulekit.files import MAX_FILE_BYTES, decode, read_bytes
+from nodulekit.files import MAX_FILE_BYTES, decode, read_bytes, require_deflate
 from nodulekit.tables import (
     ID_COLUMNS,
     WORKBOOKS,
@@ -72,6 +72,7 @@ def _unzip(path: Path) -> tuple[str, bytes]:
     """The one data file of a delivery, checked against the MD5 or SHA-256 file beside it."""
     try:
         with zipfile.ZipFile(io.BytesIO(read_bytes(path))) as archive:
+            require_deflate(archive, path, "unpack it, and name the export to read")
             members = [m for m in archive.infolist() if not PurePosixPath(m.filename).name.startswith(".")]
             data = [m for m in members if m.filename.lower().endswith((".csv", ".parquet"))]
             if len(data) != 1:

@@ -58,7 +58,7 @@ def test_an_archive_past_a_limit_is_refused(tmp_path, series, mask, monkeypatch,
 def test_archives_that_cannot_be_used_are_named(tmp_path, series, mask):
     with pytest.raises(InputError, match="another method than deflate"):
         features(zipped(tmp_path / "bzip2.zip", series, method=zipfile.ZIP_BZIP2), mask)
-    with pytest.raises(InputError, match="only 'a NIfTI file'"):
+    with pytest.raises(InputError, match="only 'a NIfTI file'; unpack it"):
         features(zipped(tmp_path / "nifti.zip", mask.parent), mask)
     content = bytearray(zipped(tmp_path / "locked.zip", series).read_bytes())
     content[content.index(b"PK\x01\x02") + 8] |= 1  # the flag of encryption
