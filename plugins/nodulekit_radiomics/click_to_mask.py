@@ -43,7 +43,8 @@ def write_mask(
     with staged(output.parent) as scratch:
         write_raster(scratch / output.name, nodule.grid, nodule.mask.pasted(nodule.grid.box).view(np.uint8))
         write_overlay(scratch / overlay.name, nodule, np.array(options.at), summary, _stamp(scratch / output.name))
-    return Written(overlay, summary, [finding.text for finding in marked.findings])
+    findings = [*marked.findings, *measures.findings(marked.scan.sample_id)]
+    return Written(overlay, summary, [finding.text for finding in findings])
 
 
 def _stamp(mask: Path) -> str:

@@ -15,7 +15,7 @@ from nodulekit_radiomics.columns import columns_of
 from nodulekit_radiomics.common_form import has_other_form, in_common_form
 from nodulekit_radiomics.limits import Unmeasurable, check_mask
 from nodulekit_radiomics.measure_columns import MEASURES, measure_values
-from nodulekit_radiomics.options import RadiomicsOptions
+from nodulekit_radiomics.options import RadiomicsOptions, lacks_outline_condition
 from nodulekit_radiomics.parameters import Parameters
 
 if TYPE_CHECKING:
@@ -43,11 +43,12 @@ def extract(files: Sequence[Path], options: RadiomicsOptions) -> Features:
     except Unmeasurable as error:
         raise InputError(f"{marked.mask_path or marked.scan.path}: {error}") from None
     measures = measure(nodule)
+    # Notes, since a scorer learnt from types that were measured alike, and since flags must stay rare.
+    findings += [doubt._replace(is_note=True) for doubt in measures.findings(marked.scan.sample_id)]
     features = replace(marked, findings=findings).as_features(columns, [*values, *measure_values(measures)])
     if engine and like_pyradiomics and not options.as_stored and has_other_form(nodule):
         features = replace(features, notes=[_CONVERTED])
-    has_older_card = wanted_names is not None and "outline" not in wanted_names
-    return _checked_against_older_card(features, marked, options) if has_older_card else features
+    return _checked_against_older_card(features, marked, options) if lacks_outline_condition() else features
 
 
 @lru_cache(maxsize=8)

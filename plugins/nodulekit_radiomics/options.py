@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import JsonValue
 
-from nodulekit import FILE_DETAIL
+from nodulekit import FILE_DETAIL, wanted_columns
 from nodulekit.imaging import NoduleOptions
 from nodulekit_radiomics.parameters import DEFAULT, Parameters, read_parameters
 
@@ -27,6 +27,10 @@ class RadiomicsOptions(NoduleOptions):
         own = self.parameters or (self.params and read_parameters(self.params))
         return own or DEFAULT, bool(own) if self.like_pyradiomics is None else self.like_pyradiomics
 
+    def refines_clicks(self) -> bool:
+        """Every card of version 0.1.0 that was trained on raw files holds one of these options, and no later one."""
+        return not (lacks_outline_condition() and (self.clicks or self.mask_source))
+
     def label_and_layer(self) -> tuple[int | None, int | None]:
         """These describe a user's masks, so they come from their own parameter file even when scoring."""
         setting = (read_parameters(self.params) if self.params else self.resolved()[0]).setting
@@ -38,3 +42,9 @@ class RadiomicsOptions(NoduleOptions):
             mode="json", exclude_unset=True, exclude={"setting": {"label", "label_channel"}}
         )
         return {"parameters": written, "like_pyradiomics": like_pyradiomics, "as_stored": self.as_stored}
+
+
+def lacks_outline_condition() -> bool:
+    """Whether files are being read for a scorer that does not check the kind of outline itself."""
+    wanted = wanted_columns()
+    return wanted is not None and all(column.name != "outline" for column in wanted)

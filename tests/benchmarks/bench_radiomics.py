@@ -1,8 +1,8 @@
-"""Radiomics: speed beside PyRadiomics, pyradix and pictologics, and the one-click masks' overlap.
+"""Radiomics: speed beside PyRadiomics, pyradix and pictologics.
 
-    python -m tests.benchmarks.bench_radiomics [nodules] [volume] [readers] [assemble] [click] [study]
+    python -m tests.benchmarks.bench_radiomics [nodules] [volume] [readers] [assemble] [study]
 
-`click` and `study` measure accuracy, and run only when named.
+`study` measures accuracy, and runs only when named.
 Each contender runs in an interpreter of its own, which imports this module too: so the imports are local.
 """
 
@@ -11,7 +11,6 @@ import io
 import json
 import sys
 import tempfile
-import time
 import zipfile
 import zlib
 from functools import partial
@@ -254,41 +253,6 @@ def assemble(scratch):
     timed("ours", NATIVE, [])  # compiles the kernels, if this is the first run
     done = run(NODULEKIT, "assemble", folder, "-o", scratch / "cohort.h5mu", "--jobs", 1)
     show(f"`assemble`, per nodule of {len(rows)}", done.cpu / len(rows), "pyradiomics", sum(theirs) / len(theirs), "15")
-
-
-def click(scratch):
-    import numpy as np
-
-    from nodulekit import InputError
-    from nodulekit.imaging import measure
-    from nodulekit.imaging.geometry import Nodule, Patch
-    from nodulekit.imaging.raster_files import read_raster
-    from nodulekit.imaging.segmentation import segment_at
-    from nodulekit_radiomics.measure_columns import NODULE_TYPES
-
-    rng, dice, types = np.random.default_rng(0), {"the centre": [], "a random voxel": []}, np.zeros((3, 3), int)
-    rows, start = lidc(held_out=True), time.process_time()
-    for row in rows:
-        scan = read_raster(IMAGING / f"lidc_nodules/{row['case']}_ct.nii.gz")
-        readers = read_raster(IMAGING / f"lidc_nodules/{row['case']}_readers.nii.gz").layers[0]
-        votes = np.bitwise_count(readers)
-        truths = (2 * votes >= int(row["n_readers"]), votes > 0)
-        inner = scan.grid.points(rng.choice(np.argwhere(truths[0])))
-        for scores, point in zip(dice.values(), ([float(row[f"centre_{axis}"]) for axis in "xyz"], inner), strict=True):
-            try:
-                mask = segment_at(scan, point)[0].pasted(scan.grid.box)
-            except InputError:
-                mask = np.zeros_like(truths[0])
-            scores.append([2 * (mask & truth).sum() / (mask.sum() + truth.sum()) for truth in truths])
-        drawn = Nodule(scan.grid, Patch(truths[0], scan.grid.box.start).trimmed(), scan.read)
-        types[
-            2 - np.digitize(float(row["texture_median"]), [2.25, 3.75]), NODULE_TYPES.index(measure(drawn).nodule_type)
-        ] += 1
-    print(f"{len(rows)} held-out nodules, {(time.process_time() - start) / len(rows) / 2:.3f} s a click")
-    for where, scores in dice.items():
-        (consensus, union), refused = np.mean(scores, axis=0), sum(not any(score) for score in scores)
-        print(f"Click at {where}: Dice {consensus:.3f} (consensus), {union:.3f} (union); {refused} refused")
-    print(f"Type by rating (rows) and as measured (columns), {NODULE_TYPES}:\n{types}")
 
 
 def study(scratch):

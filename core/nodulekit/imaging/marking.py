@@ -141,7 +141,7 @@ def read_nodule(files: Files, options: NoduleOptions | None = None) -> MarkedSca
     if drawing:
         mask, doubts = drawing.on(scan)
     elif options.at:
-        mask, doubts = segment_at(scan, options.at)
+        mask, doubts = segment_at(scan, options.at, options.refines_clicks())
     else:
         raise InputError(f"{scan.path}: the nodule is not marked; set `mask` to a mask file, or `at` to X,Y,Z")
     findings += [*doubts, *_check_form(scan, mask), *scan.require(mask.box, MARGIN_MM), *check_tissue(scan, mask)]

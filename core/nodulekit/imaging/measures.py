@@ -7,6 +7,7 @@ import numpy as np
 from nodulekit.imaging.geometry import Array, Nodule
 from nodulekit.imaging.nodule_types import NoduleType, type_of
 from nodulekit.imaging.outlines import longest_chord, with_rim
+from nodulekit.imaging.type_doubts import other_types, type_signs
 from nodulekit.imaging.uncertainty import Interval, diameter_interval, volume_interval
 from nodulekit.schema.findings import Finding
 
@@ -48,7 +49,7 @@ class Measures:
         return volume_interval(self.volume_mm3, self.mean_diameter_mm)
 
     def findings(self, sample_id: str) -> list[Finding]:
-        """A finding on `nodule_type` for each of the other types, with a code such as `possibly-part-solid`."""
+        """A flag on `nodule_type` for each of the other types, with a code such as `possibly-part-solid`."""
         return [
             Finding(
                 sample_id,
@@ -90,7 +91,7 @@ def measure(nodule: Nodule) -> Measures:
         solid_diameter_mm=solid_diameter,
         solid_fraction=float(np.count_nonzero(typed.dense) / voxels),
         nodule_type=typed.nodule_type,
-        other_types=typed.other_types,
+        other_types=other_types(typed.nodule_type, type_signs(nodule)),
         long_axis=tuple(map(tuple, nodule.grid.points(nodule.mask.start + ends).tolist())),
     )
 

@@ -6,6 +6,7 @@ from scipy import ndimage
 from nodulekit.imaging.geometry import Array
 from nodulekit.jit import compiled
 
+IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], [(1, 1), (0, 0), (0, 0)])
 _TOUCHING = np.ones((3, 3, 3), bool)
 
 
@@ -33,6 +34,24 @@ def _spread(squares: Array, step: float, reach: int) -> Array:
             for k in range(len(row)):
                 row[k] = min(row[k], other[k] + extra)
     return result
+
+
+def blurred_in_plane(image: Array, sigma_mm: float, spacing: Array) -> Array:
+    return np.asarray(ndimage.gaussian_filter(image, sigma_mm / spacing * [0, 1, 1], mode="nearest", truncate=3))
+
+
+def ball_radius(mask: Array, spacing: Array) -> float:
+    """That of a ball with the mask's volume."""
+    return float(np.cbrt(np.count_nonzero(mask) * spacing.prod() * 3 / (4 * np.pi)))
+
+
+def filled_in_plane(mask: Array) -> Array:
+    """With whatever it encloses in a slice, since air bronchograms and cavities belong to a nodule."""
+    gaps, count = ndimage.label(~mask, IN_PLANE)
+    enclosed = np.ones(count + 1, bool)
+    for edge in (gaps[:, 0], gaps[:, -1], gaps[:, :, 0], gaps[:, :, -1]):
+        enclosed[edge] = False
+    return np.asarray(mask | enclosed[gaps])
 
 
 def part_with(mask: Array, voxel: tuple[int, ...]) -> Array:

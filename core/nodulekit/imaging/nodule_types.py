@@ -1,4 +1,4 @@
-"""Whether a nodule is solid, part-solid or ground glass, and what else it may be."""
+"""Whether a nodule is solid, part-solid or ground glass."""
 
 from typing import Literal, NamedTuple
 
@@ -18,20 +18,23 @@ _SMALLEST_SOLID_MM3 = 65.0  # but a part as large as a 5 mm ball is solid in a n
 
 class Typed(NamedTuple):
     nodule_type: NoduleType
-    other_types: tuple[NoduleType, ...]
     dense: Array
-    solid_part: Array
+    solid_part: Array  # the largest piece of what is dense
+
+
+def lung_among(image: Array, candidates: Array) -> tuple[Array, float]:
+    """Those of the voxels that are aerated, and their median in HU; a usual value if there are none."""
+    aerated = candidates & (image < -500)
+    return aerated, float(np.median(image[aerated])) if aerated.any() else -850.0
 
 
 def type_of(image: Array, mask: Array, spacing: Array) -> Typed:
+    """Saved scorers were trained on this rule, so it must not change; `type_doubts` says where it may be wrong."""
     dense = mask & (image >= SOLID_HU)
     solid = largest_part(dense) if dense.any() else dense
-    if np.count_nonzero(solid) < min(
-        _GROUND_GLASS_SHARE * np.count_nonzero(mask), _SMALLEST_SOLID_MM3 / spacing.prod()
-    ):
-        return Typed("ground-glass", ("part-solid",) if dense.any() else (), dense, solid)
+    fewest_voxels = min(_GROUND_GLASS_SHARE * np.count_nonzero(mask), _SMALLEST_SOLID_MM3 / spacing.prod())
+    if np.count_nonzero(solid) < fewest_voxels:
+        return Typed("ground-glass", dense, solid)
     reach = np.maximum(spacing / _BLUR_MM, 1)  # at least one voxel along each axis
-    share = (distance_to(dense, spacing / reach, _BLUR_MM)[mask] <= _BLUR_MM + 1e-3).mean()
-    if share < _SOLID_SHARE:
-        return Typed("part-solid", (), dense, solid)
-    return Typed("solid", ("part-solid",) if share < 0.9 else (), dense, solid)
+    blurred = distance_to(dense, spacing / reach, _BLUR_MM)[mask] <= _BLUR_MM + 1e-3
+    return Typed("solid" if blurred.mean() >= _SOLID_SHARE else "part-solid", dense, solid)

@@ -42,6 +42,10 @@ class NoduleOptions(Options):
             raise ValueError("both `mask` and `at` are given; keep one")
         return self
 
+    def refines_clicks(self) -> bool:
+        """False gives a click the rougher outline of version 0.1.0, for a scorer that was trained with that."""
+        return True
+
     def label_and_layer(self) -> tuple[int | None, int | None]:
         """The value and the layer that mark the nodule in a mask of several, when no `segment` is given."""
         return None, None

@@ -1,8 +1,9 @@
-"""A nodule's mask from one click, with no learned weights.
+"""A nodule's mask from one click.
 
 Threshold between the lung and the clicked tissue, take away the chest wall, and cut off vessels with an
-opening scaled to the nodule's own thickness. The constants were tuned on half of the LIDC patients; the
-benchmark measures on the other half.
+opening scaled to the nodule's own thickness. That rough mask is what version 0.1.0 gave, and scorers trained on
+its clicks still need it as it is. `edges` then refines it. The constants were tuned on half of the LIDC patients;
+the benchmark measures on the other half.
 """
 
 from typing import NamedTuple
@@ -12,9 +13,10 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from nodulekit.errors import InputError
+from nodulekit.imaging.edges import FAINTEST_HU, refined
 from nodulekit.imaging.geometry import Array, Box, Grid, Patch, Turn
 from nodulekit.imaging.hounsfield import check_hounsfield
-from nodulekit.imaging.morphology import distance_to, part_with
+from nodulekit.imaging.morphology import IN_PLANE, distance_to, filled_in_plane, part_with
 from nodulekit.imaging.scan import MARGIN_MM, Scan
 from nodulekit.schema.findings import Finding
 
@@ -25,9 +27,8 @@ _WALL_MM = 22.0  # the radius of a disc that fits into the chest wall, but not i
 _LEVEL = 0.37  # the threshold, from lung (0) to nodule (1); radiologists draw outside the half-way line
 _OPENING = 0.62  # what is thinner than this share of the nodule is a vessel
 _RIM_MM = 1.2  # given back after the opening, which rounds off lobes
-_FAINTEST_HU, _GROUND_GLASS_HU = 80, 170  # above the surrounding lung
+_GROUND_GLASS_HU = 170  # above the surrounding lung
 _HALO_MM = 1.5  # a fainter rim that is thicker than this is ground glass, and not blur
-_IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], [(1, 1), (0, 0), (0, 0)])
 
 
 class Blob(NamedTuple):
@@ -35,8 +36,34 @@ class Blob(NamedTuple):
     thickness: float  # the radius of the largest ball inside
 
 
-def segment_at(scan: Scan, point: ArrayLike) -> tuple[Patch, list[Finding]]:
+class Rough(NamedTuple):
+    """The axial voxels within reach of a click, with the nodule and the chest wall among them."""
+
+    box: Box
+    spacing: Array
+    image: Array
+    mask: Array
+    wall: Array
+
+
+def segment_at(scan: Scan, point: ArrayLike, refine: bool = True) -> tuple[Patch, list[Finding]]:
     """The mask of the nodule at a point in patient space, and reasons to look at it."""
+    box, spacing, image, mask, wall = rough_mask_at(scan, point)
+    if refine:
+        mask = refined(image, mask, wall, spacing)
+    found = Patch(Turn.to_axial(scan.grid).back(mask), box.start).trimmed()
+    rim = ndimage.binary_dilation(mask, IN_PLANE) & ~mask
+    doubts = {}
+    if (found.box.start == box.start).any() or (found.box.stop == box.stop).any():
+        doubts["click-at-edge"] = "reaches the edge of the scan or of the search"
+    if (found.box.shape * scan.grid.spacing > 35).any():
+        doubts["click-too-wide"] = "is over 35 mm across"
+    if wall[rim].mean() > 0.3:
+        doubts["click-on-wall"] = "lies broadly on the chest wall"
+    return found, [scan.finding(code, f"the mask from the click {doubt}; check it") for code, doubt in doubts.items()]
+
+
+def rough_mask_at(scan: Scan, point: ArrayLike) -> Rough:
     click = f"{scan.path}: the click at {', '.join(f'{mm:g}' for mm in np.asarray(point))}"
     voxel = np.floor(scan.grid.indices(point) + 0.5)
     if (voxel < 0).any() or (voxel >= scan.grid.shape).any():
@@ -63,17 +90,7 @@ def segment_at(scan: Scan, point: ArrayLike) -> tuple[Patch, list[Finding]]:
     if from_click.flat[from_centre.argmin()] > _CLICK_MM:
         centred = _outline(image, grid.spacing, from_centre, wall)
         mask = centred if (centred & mask).any() else mask
-
-    found = Patch(turn.back(mask), box.start).trimmed()
-    rim = ndimage.binary_dilation(mask, _IN_PLANE) & ~mask
-    doubts = {}
-    if (found.box.start == box.start).any() or (found.box.stop == box.stop).any():
-        doubts["click-at-edge"] = "reaches the edge of the scan or of the search"
-    if (found.box.shape * scan.grid.spacing > 35).any():
-        doubts["click-too-wide"] = "is over 35 mm across"
-    if wall[rim].mean() > 0.3:
-        doubts["click-on-wall"] = "lies broadly on the chest wall"
-    return found, [scan.finding(code, f"the mask from the click {doubt}; check it") for code, doubt in doubts.items()]
+    return Rough(box, grid.spacing, image, mask, wall)
 
 
 def _distances_from(index: Array, grid: Grid) -> Array:
@@ -87,7 +104,7 @@ def _outline(image: Array, spacing: Array, from_click: Array, wall: Array) -> Ar
     nodule = min(np.percentile(smooth[from_click <= max(_CLICK_MM, from_click.min())], 75), 300)
     aerated = smooth[(from_click < _WALL_MM) & (smooth < -500)]
     lung = np.percentile(aerated, 30) if len(aerated) else -850
-    if nodule - lung < _FAINTEST_HU:
+    if nodule - lung < FAINTEST_HU:
         return np.zeros(image.shape, bool)
     threshold = lung + _LEVEL * (nodule - lung)
     dense = _blob((smooth > threshold) & ~wall, spacing, from_click)
@@ -101,11 +118,7 @@ def _outline(image: Array, spacing: Array, from_click: Array, wall: Array) -> Ar
 
 def _blob(tissue: Array, spacing: Array, from_click: Array) -> Blob:
     """The thick part of the tissue near the click."""
-    gaps, count = ndimage.label(~tissue, _IN_PLANE)
-    enclosed = np.ones(count + 1, bool)  # air bronchograms and cavities belong to the nodule
-    for edge in (gaps[:, 0], gaps[:, -1], gaps[:, :, 0], gaps[:, :, -1]):
-        enclosed[edge] = False
-    tissue = tissue | enclosed[gaps]
+    tissue = filled_in_plane(tissue)
     depth = distance_to(~tissue, spacing, _WALL_MM).clip(max=_WALL_MM)
     merit = np.where(tissue & (from_click <= _SEED_MM), depth - 0.3 * from_click, -np.inf)
     seed = tuple(map(int, np.unravel_index(merit.argmax(), merit.shape)))

@@ -10,7 +10,7 @@ Z_95 = 1.96
 # The volume's coefficient of variation by diameter, from QIBA's small-nodule profile (2023). It is never fitted here.
 _VOLUME_CV = {6: 0.29, 7: 0.23, 8: 0.19, 9: 0.16, 10: 0.14, 11: 0.12, 12: 0.11}
 _DIAMETER_ERROR_MM = 1.73  # the 95% limits between readers (Revel et al., Radiology 231:453, 2004)
-_DIAMETER_ERROR_SHARE = 0.15  # a large nodule's edge is less regular
+_DIAMETER_ERROR_SHARE = 0.25  # a larger nodule's edge is less regular; from clicks against LIDC's readers
 
 
 class Interval(NamedTuple):
