@@ -7,7 +7,7 @@ from nodulekit.imaging import Array, Grid, Nodule
 
 def in_common_form(nodule: Nodule) -> Nodule:
     """Axial, placed in NIfTI's single precision, and with whole numbers as integers."""
-    grid, mask, read = nodule.axial()
+    grid, mask, read, _ = nodule.axial()
     origin, spacing = (part.astype(np.float32).astype(float) for part in (grid.origin, grid.spacing))
     return Nodule(Grid(grid.shape, origin, spacing, grid.directions), mask, lambda box: _whole_as_integers(read(box)))
 

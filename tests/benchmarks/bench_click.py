@@ -3,6 +3,7 @@
     python -m tests.benchmarks.bench_click [tuning] [held_out] [types] [growth] [fit]
 
 Tune on `tuning`, and leave `held_out` for the end. `fit` prints the constants of `edges` and `type_doubts`.
+The Dice is flat near its best, so the edge's weights can come out otherwise and do as well.
 """
 
 import sys
@@ -67,7 +68,7 @@ def types():
         ("Typed so or possibly so, out of fold", lidc.part_solid_out_of_fold(readings)),
     ):
         print(title)
-        for outline in ("click", "consensus"):
+        for outline in ("click", "drawn"):
             for rated in ("part-solid", "solid", "ground-glass"):
                 chosen = [(reading.outline, reading.crop.rated_type) == (outline, rated) for reading in readings]
                 print(f"  {outline}, rated {rated}: {share(called[chosen])}")
@@ -90,8 +91,8 @@ def growth():
 def fit():
     crops = [crop for crop in lidc.tight_crops(IMAGING) + lidc.wide_crops(IMAGING) if not crop.is_held_out]
     print("edges:", dict(zip(edges.WEIGHTS, lidc.fit_edge_weights(crops).round(2).tolist(), strict=True)))
-    weights, limit = lidc.fit_type_rule(lidc.type_readings(IMAGING))
-    print("type_doubts:", weights.round(2).tolist(), round(limit, 2))
+    weights, limits = lidc.fit_type_rule(lidc.type_readings(IMAGING))
+    print("type_doubts:", weights.round(2).tolist(), limits)
 
 
 if __name__ == "__main__":

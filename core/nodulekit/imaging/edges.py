@@ -32,8 +32,10 @@ WEIGHTS = {
     "in an irregular nodule": 0.77,
 }
 _SURROUNDINGS_MM = 10.0
+_CLEAR_MM = 2.0  # beyond the nodule's blur
+_MAD_TO_SD = 1.48
 _FAINT_HU = 400  # above the lung; a denser nodule has no haze
-_HAZE_HU = 80
+_HAZE_HU = 80  # what is denser counts no more, so that a vessel is not taken for haze
 _HAZE_MM = 1.5
 _WIDE_RADIUS_MM = 10.0
 _WALL_BLUR_MM = 1.5
@@ -69,11 +71,11 @@ def refined(image: Array, rough: Array, wall: Array, spacing: Array) -> Array:
 def surroundings(image: Array, rough: Array, wall: Array, spacing: Array) -> Surroundings:
     box = Box.around(rough).grown(_SURROUNDINGS_MM / spacing, np.array(rough.shape))
     image, rough = image[box.slices], rough[box.slices]
-    aerated, lung = lung_among(image, distance_to(rough, spacing, 2) > 2)
+    aerated, lung = lung_among(image, distance_to(rough, spacing, _CLEAR_MM) > _CLEAR_MM)
     contrast = max(_own_attenuation(image, rough, spacing) - lung, FAINTEST_HU)
     # The fainter the nodule is against the noise, the more the image is smoothed.
     grain = image - blurred_in_plane(image, 1.5, spacing)
-    noise = 1.48 * float(np.median(np.abs(grain[aerated]))) if aerated.any() else 0.0
+    noise = _MAD_TO_SD * float(np.median(np.abs(grain[aerated]))) if aerated.any() else 0.0
     smooth = blurred_in_plane(image, min(0.2 + 1.5 * noise / contrast, 1.5), spacing)
     radius = ball_radius(rough, spacing)
     thickness = min(float(distance_to(~rough, spacing, radius).max()), radius)
@@ -89,8 +91,7 @@ def _own_attenuation(image: Array, rough: Array, spacing: Array) -> float:
 
 def signs(near: Surroundings) -> dict[str, Array]:
     """For each voxel, what speaks for or against its being part of the nodule."""
-    relative = near.above_lung / near.contrast
-    density = relative.clip(0, 1)
+    density = (near.above_lung / near.contrast).clip(0, 1)
     inside = np.argwhere(near.rough) * near.spacing
     axes = zip(near.rough.shape, near.spacing, inside.mean(axis=0), strict=True)
     offsets = np.ix_(*((np.arange(size) * mm - centre).astype(np.float32) for size, mm, centre in axes))

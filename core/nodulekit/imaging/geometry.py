@@ -171,6 +171,8 @@ class Nodule(NamedTuple):
     grid: Grid
     mask: Patch
     read: Callable[[Box], Array]
+    outline: str = "drawn"
+    """Or `click`."""
 
     def axial(self) -> "Nodule":
         """The same nodule in DICOM's axial layout, however its file was stored."""
@@ -180,4 +182,4 @@ class Nodule(NamedTuple):
         grid, box = turn.grid(self.grid), self.mask.box
         start = np.where(turn.reversed, (self.grid.shape - box.stop)[turn.order], box.start[turn.order])
         mask = Patch(turn.array(self.mask.values), start)
-        return Nodule(grid, mask, lambda box: turn.array(self.read(turn.box_before(box, grid))))
+        return Nodule(grid, mask, lambda box: turn.array(self.read(turn.box_before(box, grid))), self.outline)

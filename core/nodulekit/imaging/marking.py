@@ -53,7 +53,7 @@ class MarkedScan:
 
     @property
     def nodule(self) -> Nodule:
-        return Nodule(self.scan.grid, self.mask, self.scan.read)
+        return Nodule(self.scan.grid, self.mask, self.scan.read, self.outline)
 
     @property
     def protocol(self) -> Protocol:

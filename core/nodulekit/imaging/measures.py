@@ -91,7 +91,7 @@ def measure(nodule: Nodule) -> Measures:
         solid_diameter_mm=solid_diameter,
         solid_fraction=float(np.count_nonzero(typed.dense) / voxels),
         nodule_type=typed.nodule_type,
-        other_types=other_types(typed.nodule_type, type_signs(nodule)),
+        other_types=other_types(typed.nodule_type, type_signs(nodule), nodule.outline),
         long_axis=tuple(map(tuple, nodule.grid.points(nodule.mask.start + ends).tolist())),
     )
 

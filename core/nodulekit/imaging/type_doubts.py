@@ -11,8 +11,8 @@ from nodulekit.imaging.geometry import Nodule
 from nodulekit.imaging.morphology import ball_radius, blurred_in_plane, distance_to
 from nodulekit.imaging.nodule_types import SOLID_HU, NoduleType, lung_among
 
-WEIGHTS = (-11.51, 1.22, -3.69)
-SUBSOLID_FROM = 0.57
+WEIGHTS = (-11.26, 1.29, -3.63)
+SUBSOLID_FROM = {"click": 0.48, "drawn": 0.59}  # people draw more ground glass into a mask than a click does
 _SURROUNDINGS_MM = 7.0
 _BLUR_MM = 1.5
 _RIM_MM = 2.0  # ground glass this close to the mask may have been left out of it
@@ -58,8 +58,9 @@ def type_signs(nodule: Nodule) -> TypeSigns:
     )
 
 
-def other_types(measured: NoduleType, signs: TypeSigns) -> tuple[NoduleType, ...]:
-    return other_types_given(measured, signs, bool(np.dot(WEIGHTS, signs.weighed) >= SUBSOLID_FROM))
+def other_types(measured: NoduleType, signs: TypeSigns, outline: str) -> tuple[NoduleType, ...]:
+    looks_subsolid = bool(np.dot(WEIGHTS, signs.weighed) >= SUBSOLID_FROM[outline])
+    return other_types_given(measured, signs, looks_subsolid)
 
 
 def other_types_given(measured: NoduleType, signs: TypeSigns, looks_subsolid: bool) -> tuple[NoduleType, ...]:

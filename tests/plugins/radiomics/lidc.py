@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import pdist
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold
+from sklearn.model_selection import LeaveOneGroupOut
 
 from nodulekit import InputError
 from nodulekit.imaging import Nodule, Patch, edges, measure, read_scan
@@ -18,7 +18,7 @@ from nodulekit.imaging.segmentation import rough_mask_at, segment_at
 from nodulekit.imaging.type_doubts import TypeSigns, other_types_given, type_signs
 
 LOOKED_AT = ("LIDC-IDRI-0001", "LIDC-IDRI-0002")  # their faults were the reason for refining the click
-SOLID_DOUBTED = 0.08  # the share of solid nodules that the type rule may call part-solid in its training data
+SOLID_DOUBTED = 0.09  # the share of solid nodules that the type rule may call part-solid in its training data
 
 
 class Crop:
@@ -91,7 +91,8 @@ class Crop:
         return self.click(self.centre)
 
     def nodule(self, mask):
-        return Nodule(self.scan.grid, Patch(mask, self.scan.grid.box.start).trimmed(), self.scan.read)
+        outline = "drawn" if mask is self.consensus else "click"
+        return Nodule(self.scan.grid, Patch(mask, self.scan.grid.box.start).trimmed(), self.scan.read, outline)
 
     def measure(self, mask):
         return measure(self.nodule(mask))
@@ -134,28 +135,32 @@ def type_readings(imaging):
     return [
         TypeReading(crop, outline, crop.measure(mask).nodule_type, type_signs(crop.nodule(mask).axial()))
         for crop in tight_crops(imaging)
-        for outline, mask in (("click", crop.clicked), ("consensus", crop.consensus))
+        for outline, mask in (("click", crop.clicked), ("drawn", crop.consensus))
         if mask.any()
     ]
 
 
 def fit_type_rule(readings):
-    """The weights of the signs, and the limit at which `SOLID_DOUBTED` of solid nodules are called part-solid."""
+    """The signs' weights, and each outline's limit, at which `SOLID_DOUBTED` of solid nodules are doubted."""
     signs = np.array([reading.signs.weighed for reading in readings])
     is_solid = np.array([reading.crop.rated_type == "solid" for reading in readings])
     spread = signs.std(axis=0)
     weights = LogisticRegression().fit(signs / spread, ~is_solid).coef_[0] / spread
     is_called_anyway = np.array([reading.is_called_part_solid(False) for reading in readings])
     scores = np.where(is_called_anyway, np.inf, signs @ weights)
-    return weights, float(np.quantile(scores[is_solid], 1 - SOLID_DOUBTED, method="higher"))
+    outlines = np.array([reading.outline for reading in readings])
+    of_solid = {outline: scores[is_solid & (outlines == outline)] for outline in ("click", "drawn")}
+    return weights, {key: float(np.quantile(own, 1 - SOLID_DOUBTED, method="higher")) for key, own in of_solid.items()}
 
 
 def part_solid_out_of_fold(readings):
     """Whether each is typed part-solid or possibly so, by a rule fitted to the other patients."""
     called = np.zeros(len(readings), bool)
-    for training, test in GroupKFold(10).split(readings, groups=[reading.crop.patient for reading in readings]):
-        weights, limit = fit_type_rule([readings[at] for at in training])
-        called[test] = [readings[at].is_called_part_solid(weights @ readings[at].signs.weighed >= limit) for at in test]
+    for training, test in LeaveOneGroupOut().split(readings, groups=[reading.crop.patient for reading in readings]):
+        weights, limits = fit_type_rule([readings[at] for at in training])
+        for at in test:
+            reading = readings[at]
+            called[at] = reading.is_called_part_solid(weights @ reading.signs.weighed >= limits[reading.outline])
     return called
 
 

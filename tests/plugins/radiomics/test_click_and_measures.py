@@ -6,9 +6,11 @@ import pytest
 from matplotlib.image import imread
 from scipy import ndimage
 
-from nodulekit import InputError
+from nodulekit import Feature, InputError
+from nodulekit.imaging import NoduleOptions, measure, read_nodule
 from nodulekit.imaging.raster_files import read_raster
 from nodulekit.imaging.segmentation import segment_at
+from nodulekit.schema.wanted import reading_for
 from nodulekit_radiomics.click_to_mask import write_mask
 from nodulekit_radiomics.measure_columns import NODULE_TYPES
 from tests.plugins.radiomics.helpers import assert_same, axial_grid, features, nifti, remarks, save, values
@@ -125,3 +127,59 @@ def test_the_solid_component(tmp_path, outer, core):
     found = values(ct, save(tmp_path / "m.nii", nifti(outer > RADIUS, GRID)), parameters={})
     assert found["solid_diameter_mm"] == pytest.approx(2 * core, abs=0.8)
     assert NODULE_TYPES[int(found["nodule_type"])] == ("part-solid" if core else "ground-glass")
+
+
+def test_the_long_axis_lies_in_the_patient_however_the_scan_is_stored(tmp_path):
+    rod = ((X - 3) / 10) ** 2 + ((Y + 2) / 4) ** 2 + (Z / 4) ** 2 < 1
+    ct = save(tmp_path / "ras.nii", nibabel.as_closest_canonical(nibabel.load(scene(tmp_path, (rod, 20)))))
+    found = measure(read_nodule(ct, NoduleOptions(mask=save(tmp_path / "m.nii", nifti(rod, GRID)))).nodule)
+    np.testing.assert_allclose(sorted(found.long_axis), [(-7, -2, 0), (13, -2, 0)], atol=1.3)
+
+
+def test_a_large_nodule_keeps_its_spicules(tmp_path):
+    body, spicules = RADIUS < 12, (np.hypot(Y, Z) < 1.3) & (np.abs(X) < 14.5)
+    found = values(scene(tmp_path, (body | spicules, 20)), at=(0, 0, 0), parameters={})
+    assert found["long_diameter_mm"] == pytest.approx(29, abs=1.5)
+
+
+def test_wide_ground_glass_does_not_take_in_the_chest_wall(tmp_path):
+    found = values(scene(tmp_path, (RADIUS < 13, -650), (Y > 8, 40)), at=(0, 0, 0), parameters={})
+    assert NODULE_TYPES[int(found["nodule_type"])] == "ground-glass"
+    assert found["long_diameter_mm"] == pytest.approx(26, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("parts", "expected"),
+    [
+        ([(BALL, 20)], []),
+        ([(BALL, -620)], []),
+        ([(BALL, -580), (RADIUS < 3.5, 20)], []),
+        ([(BALL, -600), (RADIUS < 5, 20)], ["possibly-part-solid"]),
+        ([(RADIUS < 5, -600), (RADIUS < 2, 20)], ["possibly-part-solid"]),
+    ],
+)
+def test_a_thin_rim_or_a_small_core_leaves_the_type_in_doubt(tmp_path, parts, expected):
+    ct = scene(tmp_path, *parts)
+    flags = measure(read_nodule(ct, NoduleOptions(at=(0, 0, 0))).nodule).findings("ct")
+    assert [(flag.code, flag.feature, flag.severity) for flag in flags] == [
+        (code, "nodule_type", "flag") for code in expected
+    ]
+    assert features(ct, at=(0, 0, 0), parameters={}).findings == [flag._replace(is_note=True) for flag in flags]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "card", "refine"),
+    [
+        (["volume_mm3"], {"clicks": True}, False),
+        (["volume_mm3"], {"mask_source": "drawn"}, False),
+        (["volume_mm3"], {}, True),
+        (["volume_mm3", "outline"], {"mask_source": "union"}, True),
+    ],
+)
+def test_a_scorer_of_the_first_release_gets_the_click_that_it_knows(tmp_path, wanted, card, refine):
+    scan = read_raster(scene(tmp_path, (RADIUS < 12, -620)))
+    voxels = {choice: segment_at(scan, (0, 0, 0), choice)[0].values.sum() for choice in (False, True)}
+    assert voxels[False] != voxels[True]
+    with reading_for(tuple(Feature(name=name) for name in wanted)):
+        found = values(scan.path, at=(0, 0, 0), **card)
+    assert found["volume_mm3"] == pytest.approx(voxels[refine] * GRID.spacing.prod())
