@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 
+import numpy as np
+
+from nodulekit.schema.findings import reason_of
 from nodulekit.scoring.scores import Scores
 
 _OUTSIDE = ("outside-population", "outside-conditions")
@@ -14,6 +17,12 @@ def outside_population(scores: Scores) -> tuple[int, Counter[str]]:
     return _found(scores, _OUTSIDE)
 
 
+def refusals(scores: Scores) -> Counter[str]:
+    """How many nodules were refused for each reason, without the flags that they also had."""
+    rows = np.flatnonzero(scores.status == "refused")
+    return Counter(reason_of(own for own in scores.findings(row) if own.refuses) or scores.reason[row] for row in rows)
+
+
 def handling(scores: Scores) -> Iterator[str]:
     """What Methods must say of these scores, as clauses."""
     total = len(scores)
@@ -21,7 +30,7 @@ def handling(scores: Scores) -> Iterator[str]:
         yield f"a missing input was filled in for {count:,} of {total:,} nodules ({text})"
     if scores.card.published and (outside := outside_population(scores)[0]):
         yield f"{outside:,} of {total:,} nodules were outside the formula's population, and were flagged but analysed"
-    if reasons := Counter(scores.reason[scores.status == "refused"]):
+    if reasons := refusals(scores):
         commonest = "; ".join(f"{count:,} for {reason}" for reason, count in reasons.most_common(_MOST_REASONS))
         yield f"{reasons.total():,} of {total:,} nodules were refused, and left out of the analysis ({commonest})"
 

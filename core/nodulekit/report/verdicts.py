@@ -10,7 +10,7 @@ from scipy.special import bdtrc
 from nodulekit import stats
 from nodulekit.errors import listed
 from nodulekit.evaluation.groups import sheet_groupings
-from nodulekit.evaluation.inputs import outside_population
+from nodulekit.evaluation.inputs import outside_population, refusals
 from nodulekit.evaluation.repeats import Repeats
 from nodulekit.evaluation.scored import Evaluation
 from nodulekit.evaluation.shortcuts import ALPHA
@@ -117,7 +117,7 @@ def _unusual_rows(name: str, evaluation: Evaluation, card: ModelCard) -> Iterato
         commonest = shorten(without_folders(reasons.most_common(1)[0][0]), 200)
         return f"{name}: {count:,} of {len(scores):,} nodules {what}; most often: {commonest}"
 
-    refused, flagged = (Counter(scores.reason[scores.status == status]) for status in ("refused", "flagged"))
+    refused, flagged = refusals(scores), Counter(scores.reason[scores.status == "flagged"])
     outside, why = outside_population(scores) if card.published else (0, Counter[str]())
     if outside:
         yield counted(outside, "are outside the population that the formula was made for", why)

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -143,11 +144,10 @@ def test_a_tiny_study_with_no_signal_still_gets_a_report(tmp_path):
     assert "cannot support a fit" in page(tmp_path).find(id="sites").get_text()
 
 
-def test_without_validation_nothing_is_drawn_and_old_figures_go(tmp_path):
+def test_without_validation_nothing_is_drawn_and_old_figures_go(reported, tmp_path):
     study, out = write_study(tmp_path / "study", simulated_frames(60)), tmp_path / "out"
     (study / "lab.csv").write_text((study / "lab.csv").read_text() + "stranger,1,1,50\n")
-    (out / "report-figures").mkdir(parents=True)
-    (out / "report-figures/risks.svg").touch()
+    shutil.copytree(reported, out)
     code = "import sys, nodulekit; nodulekit.train(*sys.argv[1:], validate=False); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code, study, out], capture_output=True, text=True, check=True)
     assert not {"matplotlib", "statsmodels"} & set(loaded.stdout.split())
