@@ -46,6 +46,7 @@ def train(
     compare: Comparators = None,
     rename: Renames = None,
     assume: Assumptions = None,
+    name: Annotated[str | None, typer.Option(metavar="TEXT", help="The scorer's name.")] = None,
     repeats: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Validate on this many splits, and show the spread.")
     ] = None,
@@ -75,6 +76,7 @@ def train(
             compare=compare or (),
             rename=pairs(rename, "--map"),
             assume=pairs(assume, "--assume"),
+            name=name,
             repeats=repeats,
             prevalence=prevalence,
             subset=subset or None,

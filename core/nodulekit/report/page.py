@@ -17,7 +17,7 @@ from nodulekit.report.sections.cohort import cohort_section
 from nodulekit.report.sections.methods import methods_section
 from nodulekit.report.sections.reporting import checklist_section
 from nodulekit.report.sections.summary import audit_section, summary_section
-from nodulekit.report.title import title
+from nodulekit.report.title import purpose, title
 from nodulekit.schema.base import RESEARCH_USE
 from nodulekit.tables import write_csv
 
@@ -72,5 +72,5 @@ def _render(data: ReportData, sections: list[Section]) -> str:
         "split_interval": lambda text: re.split(r" (?=\([^()]*\)$)", text),
     }
     return environment.get_template("report.html").render(
-        data=data, title=title(data), sections=sections, research_use=RESEARCH_USE, tables=TABLES
+        data=data, title=title(data), purpose=purpose(data), sections=sections, research_use=RESEARCH_USE, tables=TABLES
     )

@@ -9,12 +9,14 @@ from nodulekit.schema.study import Study
 
 
 def title(data: ReportData) -> str:
+    return f"{data.card.name} on {_study_name(data)}, {date.today().isoformat()}"
+
+
+def purpose(data: ReportData) -> str:
     """It has `lung-nodule`, by which a later run knows the report as ours."""
-    done = "Development and validation" if data.sets else "Development"
-    return (
-        f"{done if data.is_training else 'Evaluation'} of the lung-nodule risk scorer \N{LEFT DOUBLE QUOTATION MARK}"
-        f"{data.card.name}\N{RIGHT DOUBLE QUOTATION MARK} on {_study_name(data)}, {date.today().isoformat()}"
-    )
+    if not data.is_training:
+        return "Evaluation of a frozen lung-nodule risk scorer"
+    return f"{'Development and validation' if data.sets else 'Development'} of a lung-nodule risk scorer"
 
 
 def _study_name(data: ReportData) -> str:

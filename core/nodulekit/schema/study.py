@@ -134,6 +134,8 @@ class ColumnRoles(Frozen):
 class Study(Frozen):
     """A study's files, models and targets. Relative paths start at the folder of `study.toml`."""
 
+    name: Annotated[str, Field(pattern=r"^\S[^\r\n]*$", max_length=200)] | None = None
+    """The scorer's name, in its card, its results and the report's title."""
     samples: Path = Path("samples.csv")
     """The sample sheet."""
     table: ColumnRoles | None = None

@@ -46,7 +46,11 @@ def logistic(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         model = GLM(rows.y, X, Binomial(), offset=offset)
-        fit = model.fit(maxiter=_ITERATIONS, tol=1e-8, rtol=1e-8, tol_criterion="params", **covariance)
+        # From statsmodels' own start, Newton's method overshoots where some offsets are extreme.
+        for start in (None, np.zeros(X.shape[1])):
+            fit = model.fit(start, _ITERATIONS, tol=1e-8, rtol=1e-8, tol_criterion="params", **covariance)
+            if fit.converged:
+                break
     if not fit.converged or not np.isfinite(fit.bse).all():
         raise NotEstimable("the predictors separate the classes, so a coefficient is infinite")
     terms = zip([INTERCEPT, *columns], fit.params / scales, fit.bse / scales, strict=True)

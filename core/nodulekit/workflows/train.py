@@ -85,6 +85,7 @@ def train(
     compare: str | Sequence[str] = (),
     rename: Mapping[str, str] | None = None,
     assume: Mapping[str, Any] | None = None,
+    name: str | None = None,
     repeats: int | None = None,
     prevalence: float | str | None = None,
     subset: str | Sequence[str] | None = None,
@@ -97,9 +98,10 @@ def train(
     With several recipes the result is the study's default, and its `recipes` are validated on the same folds.
     `compare` names other scorers or columns of scores; `rename` and `assume` apply to those scorers alone.
     `repeats` validates on that many splits. `prevalence`, as 0.05 or "5%", is that of the population which a
-    case-control study is for. Each `subset`, as "COLUMN=VALUE", gets results of its own. These override the study's.
+    case-control study is for. Each `subset`, as "COLUMN=VALUE", gets results of its own. `name` is
+    the scorer's. These options override the study's.
     """
-    options = checked_options(repeats=repeats, prevalence=prevalence, subsets=subset)
+    options = checked_options(name=name, repeats=repeats, prevalence=prevalence, subsets=subset)
     if not validate and options.get("repeats", 1) > 1:
         raise InputError("--repeats repeats the validation, so it cannot go with --no-validate")
     study = as_spreadsheet(study, config, compare) or study
@@ -111,9 +113,9 @@ def train(
     named = list(dict.fromkeys([recipe] if isinstance(recipe, str) else recipe or ()))
     require_inputs(study, config, named)
     problems, prepared = Problems(), {}
-    for name in named if len(named) == 1 else [None, *named]:
+    for template in named if len(named) == 1 else [None, *named]:
         with problems.gathering():
-            prepared[name] = prepare(study, config, name, jobs, cache, options)
+            prepared[template] = prepare(study, config, template, jobs, cache, options)
     problems.raise_any()
     cohort, training, plan = prepared.pop(next(iter(prepared)))
     reading = Reading(study, rename, assume, jobs)
@@ -176,7 +178,8 @@ def _train_one(
             risk = validation.as_comparator().of(training)
         checks = audit(training, risk, skip=comparators)
         findings = tuple(check.answer for check in checks if check.found)
-        scorer = finish(export(fitted, card.model_copy(update={"audit": findings}), training))
+        card = card.model_copy(update={"audit": findings, "name": cohort.study.name or card.name})
+        scorer = finish(export(fitted, card, training))
         splits: list[Split] = []
         if validation:
             validation = replace(validation, scores=replace(validation.scores, card=scorer.card))

@@ -34,7 +34,7 @@ def brock(tmp_path_factory):
 
 
 def test_the_title_names_the_scorer_the_study_and_the_date(brock):
-    assert re.search(r"“brock” on st-elsewhere, \d{4}-\d\d-\d\d$", page(brock).title.get_text())
+    assert re.search(r": brock on st-elsewhere, \d{4}-\d\d-\d\d$", page(brock).title.get_text())
     assert str(brock.parent) not in (brock / "report.html").read_text(encoding="utf-8")
 
 

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,8 +8,9 @@ from sklearn.metrics import roc_auc_score
 
 import nodulekit
 from nodulekit import InputError
-from tests.core.report.helpers import summary, table
-from tests.studies import quick, simulated_frames
+from nodulekit_cli.main import main
+from tests.core.report.helpers import page, summary, table
+from tests.studies import quick, simulated_frames, write_study
 
 
 def test_repeats_are_the_runs_with_the_next_seeds(tmp_path):
@@ -55,3 +58,16 @@ def test_a_patients_nodules_stay_together():
 def test_impossible_repeats_are_refused(arguments):
     with pytest.raises(InputError, match="repeats"):
         nodulekit.train(simulated_frames(40), **arguments)
+
+
+def test_the_command_takes_every_option(tmp_path, monkeypatch):
+    frames = simulated_frames(60)
+    study = write_study(tmp_path / "pilot", frames, 'folds = 2\n[modalities.scan]\nmodel = ["impute", "logistic"]\n')
+    options = ["--name", "Lung <A>", "--repeats", "2", "--prevalence", "5%", "--subset", "margin=smooth", "--jobs", "1"]
+    monkeypatch.setattr(sys, "argv", ["nodulekit", "train", str(study), "-o", str(tmp_path / "out"), *options])
+    with pytest.raises(SystemExit) as stopped:
+        main()
+    card = nodulekit.Scorer(tmp_path / "out/scorer.onnx").card
+    assert not stopped.value.code and (card.name, card.population.prevalence) == ("Lung <A>", 0.05)
+    assert page(tmp_path / "out").h1.get_text().startswith("Lung <A> on pilot, ")
+    assert "Over 2 splits" in summary(tmp_path / "out") and "subset margin=smooth" in summary(tmp_path / "out")

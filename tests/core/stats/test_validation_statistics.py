@@ -8,7 +8,7 @@ import math
 import numpy as np
 import pytest
 from pytest import approx
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from nodulekit import InputError, stats
 
@@ -87,3 +87,9 @@ def test_rileys_sample_size_is_pmsampsizes():
 def test_impossible_plans_are_refused(arguments):
     with pytest.raises(InputError):
         stats.development_sample_size(10, 0.5, **arguments)
+
+
+def test_risks_of_exactly_one_do_not_stop_calibration():
+    risk = np.where((Y == 1) & (np.arange(240) % 3 == 0), 1, RISK)
+    shift = stats.calibration(Y, risk).intercept.value
+    assert expit(logit(risk) + shift).mean() == approx(Y.mean())

@@ -120,7 +120,8 @@ def _figures(evaluation: Evaluation, families: Mapping[str, Scores]) -> Iterator
             name = "-".join(["curves", *family.lower().split()]) + (f"-{number + 1}" if number else "")
             drawn = {SCORER: Line(evaluation.rows())} | dict(lines[start : start + MOST_LINES])
             svg = curves(drawn, evaluation.prevalence, with_roc=family != RECALIBRATED)
-            yield Figure(name, f"{caption} {explained}", svg)
+            panels = "Calibration and decision curves, as above." if family == RECALIBRATED else explained
+            yield Figure(name, f"{caption} {panels}", svg)
             explained = "Panels as above."
 
 
