@@ -1,6 +1,7 @@
 """Each combination's calibration, thresholds and summaries, for the local population."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -14,6 +15,7 @@ from nodulekit.errors import listed
 from nodulekit.schema.card import ModelCard, Subset
 from nodulekit.schema.combination import Combination
 from nodulekit.schema.study import Thresholds
+from nodulekit.training.blanks import targets_with_a_blank
 from nodulekit.training.confounding import confounded
 from nodulekit.training.summaries import Labelled, described, fit_forecasts, staged_limits, staged_risks, with_staged
 from nodulekit.training.thresholds import (
@@ -21,6 +23,7 @@ from nodulekit.training.thresholds import (
     capped,
     choose_thresholds,
     failing_sites,
+    low_band,
     misses_target,
     patients_needed,
     rank_for,
@@ -119,6 +122,10 @@ class LastStage:
         targets = self.wanted.model_copy(update={"call": call}) if risks.fewest >= FOR_INTERCEPT else _NO_TARGETS
         local = choose_thresholds(risks.values, risks.y, risks.patient, targets, risks.site)
         local_low = LowBand(local["rule_out"], local["low_band_note"])
+        if local_low.limit is not None:
+            local_low = local_low._replace(
+                limit=min([local_low.limit, *self._with_blanks(combination, old, correction)])
+            )
         rule_out, note = self._low(combination, old, correction.moved(old.rule_out), risks, local_low)
         rule_in = self._high(old, correction.moved(old.rule_in), risks, local["rule_in"])
         if rule_out is not None and rule_in is not None:
@@ -126,6 +133,14 @@ class LastStage:
         resets_call = old.cutoff is not None and local["cutoff"] is not None
         cutoff = local["cutoff"] if resets_call else correction.moved(old.cutoff)
         return {"rule_out": rule_out, "rule_in": rule_in, "cutoff": cutoff, "low_band_note": note}
+
+    def _with_blanks(self, combination: Combination, old: Subset, correction: Correction) -> Iterator[float]:
+        """The low limits that would hold with one column blank."""
+        for blanked in self.local.with_blanks:
+            scores, y, patient, _ = blanked.of(combination)
+            risks = expit(correction(old.slope * scores + old.intercept))
+            if (limit := low_band(risks, y, patient, targets_with_a_blank(self.wanted)).limit) is not None:
+                yield limit
 
     def _low(
         self, combination: Combination, old: Subset, moved: float | None, risks: Labelled, local: LowBand

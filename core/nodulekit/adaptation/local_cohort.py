@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from nodulekit.adaptation.blanks import worst_blanks
 from nodulekit.adaptation.calibration import FOR_INTERCEPT, beats_chance
 from nodulekit.advice.combinations import combination_risks
 from nodulekit.advice.drift import find_drift
@@ -17,6 +18,7 @@ from nodulekit.cohort.digest import training_digest
 from nodulekit.errors import InputError, listed
 from nodulekit.evaluation.confounders import find_confounders
 from nodulekit.evaluation.overlap import seen_in_training
+from nodulekit.runtime.inputs import Inputs
 from nodulekit.schema.combination import Combination
 from nodulekit.schema.features import Bools, Features, Floats, Ints, Values
 from nodulekit.schema.findings import reason_of
@@ -44,6 +46,8 @@ class LocalCohort:
     confounders: Confounders = field(default_factory=dict)
     features: Mapping[str, Features] = field(default_factory=dict)
     """By the scorer's modality, as they were read, with their conditions."""
+    with_blanks: tuple[Labelled, ...] = ()
+    """As `scores`, each with one column blank."""
 
     @classmethod
     def empty(cls, scorer: Scorer) -> Self:
@@ -61,14 +65,12 @@ class LocalCohort:
         # A scorer is too sure of its own training patients, so thresholds set on them would miss cancers.
         if (digest := training_digest(cohort)) == scorer.card.provenance.data_sha256:
             raise InputError("the scorer was trained on this very study; adapt it on patients that it has not seen")
-        scores, subsets = scorer.score_batch(batch), scorer.card.thresholds
+        scores = scorer.score_batch(batch)
         usable, left_out = _usable(scores, cohort, beside)
         rows = np.flatnonzero(usable)
-        log_odds = logit(combination_risks(scorer, batch.inputs(), scores.risk)[rows])
-        fused = (log_odds - [s.intercept for s in subsets]) / [s.slope for s in subsets]
-        used = cohort.take(rows)
+        used, given = cohort.take(rows), batch.inputs().take(rows)
         site = np.array(used.sheet.column("site"), str)
-        labelled = Labelled(fused, used.sheet.labels.astype(np.int64), used.sheet.patients, site)
+        labelled = Labelled(_fused(scorer, given), used.sheet.labels.astype(np.int64), used.sheet.patients, site)
         _require_events(labelled, cohort.sheet.source or "the study", left_out)
         inputs = {name: values[rows] for name, values in scores.inputs.items()}
         drift, flagged = find_drift(scorer.card, inputs, used.sheet.patient_ids), _flagged(scores, rows)
@@ -78,6 +80,7 @@ class LocalCohort:
             warnings.append("the scorer is not shown to beat chance on these patients, and adapting cannot mend that")
         unfamiliar = 2 * len(flagged) > len(rows) and not scorer.card.published
         names = assay_names(cohort, scorer.card)
+        blanks = [] if scorer.card.published else worst_blanks(scorer, given, labelled.y)
         return cls(
             labelled,
             {name: risk[rows] for name, risk in scores.risks.items()},
@@ -89,7 +92,15 @@ class LocalCohort:
             drifted=frozenset(inputs if unfamiliar else (found.modality for found in drift)),
             confounders=find_confounders(used, names.values()),
             features={name: used.assays[own].features for name, own in names.items()},
+            with_blanks=tuple(labelled._replace(values=_fused(scorer, blank)) for blank in blanks),
         )
+
+
+def _fused(scorer: Scorer, inputs: Inputs) -> Floats:
+    """Scores before calibration, a column per combination."""
+    subsets = scorer.card.thresholds
+    log_odds = logit(combination_risks(scorer, inputs, scorer.results(inputs)["risk"]))
+    return np.asarray((log_odds - [s.intercept for s in subsets]) / [s.slope for s in subsets])
 
 
 def _flagged(scores: Scores, rows: Ints) -> list[str]:

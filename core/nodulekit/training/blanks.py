@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from nodulekit.schema.features import Floats, Ints, Records, is_present
+from nodulekit.schema.features import Bools, Floats, Ints, Records, is_present
 from nodulekit.schema.study import Thresholds
 from nodulekit.steps import Context
 from nodulekit.training.base_models import BaseModel, Block, block_for
@@ -17,7 +17,7 @@ from nodulekit.training.encoding import Encoding
 
 _TRIED = 12
 """Per modality: of the columns that had gaps, those that differ most between the classes."""
-_KEPT = 4
+BLANKS_KEPT = 4
 _MORE_MISSED = 1.75
 
 
@@ -60,20 +60,27 @@ def worst_blanks(
                         before[at] = log_odds(model, blocks)
                     shift[:, at] = np.nan_to_num(log_odds(model, changed) - before[at])
             tried.append((shift.clip(max=0).sum(), Blanked(expit(logit(risks) + shift), changed)))
-            tried = sorted(tried, key=lambda entry: entry[0])[:_KEPT]
+            tried = sorted(tried, key=lambda entry: entry[0])[:BLANKS_KEPT]
     return [blanked for drop, blanked in tried if drop < 0]
 
 
 def _each_blanked(block: Block, encoding: Encoding, y: Ints) -> Iterator[Block]:
-    X, has_gaps = block.X, np.array([feature.if_missing == "impute" for feature in encoding.features])
-    if isinstance(X, Records) or not has_gaps.any():
-        return
+    if not isinstance(X := block.X, Records):
+        for source in features_to_blank(X, encoding, y):
+            yield block._replace(X=with_blank(X, encoding.sources == source))
+
+
+def features_to_blank(encoded: Floats, encoding: Encoding, y: Ints) -> list[int]:
+    has_gaps = np.array([feature.if_missing == "impute" for feature in encoding.features], bool)
     outputs = np.flatnonzero(has_gaps[encoding.sources])
-    strongest = outputs[np.argsort(-_contrast(X[:, outputs], y), kind="stable")]
-    for source in list(dict.fromkeys(encoding.sources[strongest].tolist()))[:_TRIED]:
-        blank = np.where(encoding.sources == source, np.nan, X)
-        # A row with no other value would lack the modality, which has thresholds of its own.
-        yield block._replace(X=np.where(is_present(blank)[:, None], blank, X))
+    strongest = outputs[np.argsort(-_contrast(encoded[:, outputs], y), kind="stable")]
+    return list(dict.fromkeys(encoding.sources[strongest].tolist()))[:_TRIED]
+
+
+def with_blank(X: Floats, columns: Bools) -> Floats:
+    """A row with no other value stays whole: it would lack the modality, which has thresholds of its own."""
+    blank = np.where(columns, np.nan, X)
+    return np.where(is_present(blank)[:, None], blank, X)
 
 
 def _contrast(X: Floats, y: Ints) -> Floats:

@@ -264,3 +264,18 @@ def test_training_patients_are_left_out_but_not_others_with_their_ids(tmp_path):
     ids = old["samples"].sample_id[40:].to_numpy()
     mixed = {name: pd.concat([old[name][:40], new[name].assign(sample_id=ids)]) for name in old}
     assert adapt(tmp_path / "scorer.onnx", mixed).scorer.card.population.samples == 80
+
+
+def test_a_band_that_is_reset_holds_when_a_column_with_ordinary_gaps_is_blank():
+    def cohort(seed, share_blank):
+        rng, label = np.random.default_rng(seed), np.arange(1500) % 2
+        strong = np.where(rng.random(1500) < share_blank, np.nan, rng.normal(3 * label))
+        ids = [f"s{seed}x{number}" for number in range(1500)]
+        lab = pd.DataFrame({"sample_id": ids, "strong": strong, "weak": rng.normal(label)})
+        return {"samples": pd.DataFrame({"sample_id": ids, "label": label}), "lab": lab}
+
+    parent = nodulekit.train(cohort(0, 0.1), config=quick("lab"), validate=False).scorer
+    adapted = adapt(parent, cohort(1, 0), prevalence=0.05)
+    assert any("low band was reset" in change for change in adapted.changes)
+    new = cohort(2, 1)
+    assert np.mean(adapted.scorer.score(new).band[new["samples"].label == 1] == "low") < 0.05
