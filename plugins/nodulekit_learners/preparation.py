@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from functools import partial
 from typing import Annotated, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from nodulekit import Feature, InputError
 from nodulekit.errors import listed
 from nodulekit.export import Graph, const, fill_missing, op
 from nodulekit.schema import Bools, Floats, Ints
-from nodulekit.steps import MIN_PATIENTS, Context, Transformer
+from nodulekit.steps import MIN_PATIENTS, Context, Transformer, blurred_quantiles
 from nodulekit_learners.parameters import NonNegative
 
 
@@ -93,7 +92,7 @@ class Impute(ColumnWise):
     uses_labels = False
 
     def fit(self, X: Floats, y: Ints, context: Context) -> Self:
-        self.medians_ = column_summary(np.nanmedian, X)
+        self.medians_ = np.nan_to_num(blurred_quantiles(X, context.patient, [0.5])[0])
         return self
 
     def transform(self, X: Floats, context: Context) -> Floats:
@@ -136,9 +135,9 @@ class BenignScale(ColumnWise):
             for site, rows in benign.items()
             if site and by_site and len(np.unique(context.patient[rows])) >= self.min_patients
         ]
-        median, spread = _median_and_iqr(X[y == 0])
+        median, spread = _median_and_iqr(X[y == 0], context.patient[y == 0])
         pooled = np.array([median, np.where(spread > 0, spread, 1)])
-        own = [_median_and_iqr(X[benign[site]]) for site in self.sites_]
+        own = [_median_and_iqr(X[benign[site]], context.patient[benign[site]]) for site in self.sites_]
         # The last row is the pooled one, which position -1 picks.
         self.medians_, self.spreads_ = np.stack([*(np.where(o[1] > 0, o, pooled) for o in own), pooled], axis=1)
         return self
@@ -160,7 +159,6 @@ class BenignScale(ColumnWise):
         return {"sites": len(self.sites_)}
 
 
-def _median_and_iqr(X: Floats) -> Floats:
-    quantile = np.nanquantile if np.isnan(X).any() else np.quantile  # the first is far slower
-    low, median, high = column_summary(partial(quantile, q=[0.25, 0.5, 0.75]), X)
+def _median_and_iqr(X: Floats, patient: Ints) -> Floats:
+    low, median, high = np.nan_to_num(blurred_quantiles(X, patient, [0.25, 0.5, 0.75]))
     return np.array([median, np.where(high - low > 1e-12 * np.abs(median), high - low, 0)])

@@ -1,14 +1,24 @@
 """A scorer holds no patient's reading, and no member of staff's name."""
 
 import numpy as np
-import onnx
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import RobustScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import nodulekit
 from nodulekit import Feature
+from nodulekit.scikit import wrap
+from nodulekit.steps import Context, blurred_quantiles
+from nodulekit.steps.standalone import StandaloneStep
 from nodulekit.training.staff import names_staff
 from nodulekit_learners.ranks import Ranks
+from tests.scorer_numbers import graph_numbers, readings_held
 from tests.studies import quick, simulated_frames
 
 
@@ -33,11 +43,49 @@ def test_the_card_holds_readings_no_more_often_than_another_cohorts():
     assert hits[0] < hits[1] + 0.1
 
 
-def test_no_number_in_the_default_graph_is_a_reading(trained):
-    nodes = onnx.load_from_string(trained.scorer.content).graph.node
-    arrays = [onnx.numpy_helper.to_array(a.t) for node in nodes for a in node.attribute if a.type == a.TENSOR]
-    numbers = np.concatenate([array.ravel() for array in arrays if array.dtype == float])
-    assert not np.isin(simulated_frames()["lab"].iloc[:, 1:], numbers).any()
+@pytest.mark.parametrize("model", [None, ("impute", "zscore", "logistic"), ("benign_scale", "impute", "svm")])
+def test_no_number_in_a_scorer_is_a_reading(model):
+    frames = simulated_frames(61)
+    frames["lab"].iloc[::6, 1] = np.nan
+    config = nodulekit.Study(modalities={"lab": nodulekit.ModalityConfig(model=model)})
+    assert not readings_held(nodulekit.train(frames, config=config, validate=False).scorer, frames["lab"].iloc[:, 1:])
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LogisticRegression(),
+        SimpleImputer(strategy="median"),
+        SimpleImputer(strategy="most_frequent"),
+        make_union(make_pipeline(SimpleImputer(strategy="median"), RobustScaler())),
+        make_column_transformer((RobustScaler(), [2, 0])),
+        DecisionTreeClassifier(),
+        RandomForestClassifier(5),
+        GradientBoostingClassifier(n_estimators=5),
+        HistGradientBoostingClassifier(max_iter=5, min_samples_leaf=5),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_scikit_learn_keeps_no_reading_nor_the_midpoint_of_two(estimator):
+    y = np.arange(41) % 2
+    X = np.random.default_rng(0).normal(50 + 10 * y[:, None], 20, (41, 3)).round(2)
+    context = Context.for_arrays(X, y)
+    numbers = graph_numbers(StandaloneStep(wrap(estimator).fit(X, y, context), X, context).proto)
+    midpoints = (X[:, None] + X[None, :]) / 2
+    assert not np.isclose(midpoints.reshape(-1, 1), numbers, rtol=2e-7, atol=0).any()
+
+
+def test_a_blurred_quantile_is_within_three_patients_and_the_same_for_other_readings():
+    X, patient = np.random.default_rng(0).lognormal(0, 2, (41, 200)), np.arange(41)
+    quantiles, ordered = blurred_quantiles(X, patient, [0.25, 0.5, 0.75]), np.sort(X, axis=0)
+    assert ((ordered[[8, 18, 28]] <= quantiles) & (quantiles < ordered[[13, 23, 33]])).all()
+    np.testing.assert_array_equal(blurred_quantiles(X * (1 + 1e-6), patient, [0.25, 0.5, 0.75]), quantiles)
+
+
+def test_a_quantile_is_exact_only_where_three_patients_share_it():
+    X = np.array([[1, 5, 5, 5, 9, 0, 12], [np.nan] * 5 + [4, 7]]).T
+    np.testing.assert_array_equal(blurred_quantiles(X, np.arange(7), [0.5]), [[5, np.nan]])
+    assert blurred_quantiles(X, np.array([0, 1, 1, 1, 2, 3, 4]), [0.5])[0, 0] != 5
 
 
 def test_staff_are_no_predictors_even_where_they_tell_the_label():

@@ -35,8 +35,8 @@ from nodulekit.scikit.trees import boosted_trees, histogram_trees, vote_of_trees
 
 _SUREST = 1e-4
 """A vote of trees is often exactly 0 or 1, which has no log-odds."""
-_VOTING_TREES = (DecisionTreeClassifier, RandomForestClassifier, ExtraTreesClassifier)
-_BOOSTED_TREES = (GradientBoostingClassifier, HistGradientBoostingClassifier)
+VOTING_TREES = (DecisionTreeClassifier, RandomForestClassifier, ExtraTreesClassifier)
+BOOSTED_TREES = (GradientBoostingClassifier, HistGradientBoostingClassifier)
 _RISKS = {
     GaussianNB: classifiers.gaussian_bayes,
     (BernoulliNB, ComplementNB, MultinomialNB): classifiers.discrete_bayes,
@@ -59,7 +59,7 @@ def is_linear(classifier: Any) -> bool:
 
 
 def score_of(classifier: Any, X: Floats) -> Floats:
-    if isinstance(classifier, _BOOSTED_TREES) or is_linear(classifier):
+    if isinstance(classifier, BOOSTED_TREES) or is_linear(classifier):
         return np.asarray(classifier.decision_function(X))
     return np.asarray(logit(classifier.predict_proba(X)[:, 1].clip(_SUREST, 1 - _SUREST)))
 
@@ -72,7 +72,7 @@ def export_classifier(classifier: Any, x: Var) -> Var:
         return boosted_trees(classifier, x)
     if isinstance(classifier, HistGradientBoostingClassifier):
         return histogram_trees(classifier, x)
-    risk = vote_of_trees(classifier, x) if isinstance(classifier, _VOTING_TREES) else _risk(classifier, x)
+    risk = vote_of_trees(classifier, x) if isinstance(classifier, VOTING_TREES) else _risk(classifier, x)
     return log_odds(op.clip(risk, const(_SUREST), const(1 - _SUREST)))
 
 
@@ -96,7 +96,7 @@ def _linear_score(classifier: Any, x: Var) -> Var:
 
 def _risk(classifier: Any, x: Var) -> Var:
     """As `predict_proba(X)[:, 1]`, for a classifier that may lie inside another."""
-    if isinstance(classifier, (*_VOTING_TREES, *_BOOSTED_TREES)):  # nothing has raised their `min_samples_leaf`
+    if isinstance(classifier, (*VOTING_TREES, *BOOSTED_TREES)):  # nothing has raised their `min_samples_leaf`
         raise ExportError("it has trees inside another estimator, where a leaf may be a single patient")
     if is_linear(classifier):
         return op.sigmoid(_linear_score(classifier, x))

@@ -18,8 +18,8 @@ from nodulekit.export import Graph, fill_missing
 from nodulekit.schema.features import Bools, Feature, Floats, Ints
 from nodulekit.scikit.exporters import export_classifier, export_transformer, score_of
 from nodulekit.scikit.needs import read_by_classifier, read_by_transformer
-from nodulekit.scikit.privacy import refuse_keepers, smallest_leaf
-from nodulekit.steps import CanonicalOrder, Classifier, Context, Step, Transformer
+from nodulekit.scikit.privacy import fit_privately, refuse_keepers, smallest_leaf
+from nodulekit.steps import CanonicalOrder, Classifier, Context, Step, Transformer, blurred_quantiles
 from nodulekit.steps.standalone import StandaloneStep
 
 _TRIAL_ROWS = 101
@@ -79,8 +79,8 @@ class _Part:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             takes_missing = get_tags(template).input_tags.allow_nan
-            self.fill = None if takes_missing else np.nan_to_num(np.nanmedian(X, axis=0))
-            self.estimator.fit(self.filled(X), y)
+            self.fill = None if takes_missing else np.nan_to_num(blurred_quantiles(X, context.patient, [0.5])[0])
+            fit_privately(self.estimator, self.filled(X), y, context.patient)
             self.width = 1 if classifies else self(X[:1]).shape[1]
         self.converged = not any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
 

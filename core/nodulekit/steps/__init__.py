@@ -1,5 +1,6 @@
 """What a step is: anything that learns from labels or other patients, and can write itself as ONNX."""
 
+from nodulekit.steps.blurring import blurred_quantiles
 from nodulekit.steps.contract import MIN_PATIENTS, Classifier, Context, CrossFitting, Step, Transformer
 from nodulekit.steps.logistic import PlattScaling, fit_logistic
 from nodulekit.steps.order import CanonicalOrder
@@ -13,5 +14,6 @@ __all__ = [
     "PlattScaling",
     "Step",
     "Transformer",
+    "blurred_quantiles",
     "fit_logistic",
 ]

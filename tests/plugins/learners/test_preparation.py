@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.stats import iqr, zscore
+from scipy.stats import zscore
 
 from nodulekit import Feature, InputError
+from nodulekit.steps import blurred_quantiles
 from nodulekit_learners.preparation import BenignScale, Impute, Log2, ZScore
 from nodulekit_learners.resampling import LEFT_OUT, draw_subsamples
 from tests.plugins.learners.helpers import doubled, exported, planted, with_sites
@@ -32,8 +33,14 @@ def test_log2_takes_no_log_twice_and_no_value_without_one():
 def test_imputing_and_scaling_use_the_training_rows():
     X, y, context = planted(21, 3)
     filled = Impute().fit(X, y, context).transform(np.full((1, 3), np.nan), context)
-    np.testing.assert_array_equal(filled[0], np.sort(X, axis=0)[10])
+    ordered = np.sort(X, axis=0)
+    assert ((ordered[8] < filled[0]) & (filled[0] < ordered[13])).all()
     np.testing.assert_allclose(ZScore().fit(X, y, context).transform(X, context), zscore(X))
+
+
+def robustly_scaled(X, benign):
+    low, median, high = blurred_quantiles(benign, np.arange(len(benign)), [0.25, 0.5, 0.75])
+    return (X - median) / (high - low)
 
 
 def test_benign_scale_is_by_site_and_pooled_for_small_or_new_ones():
@@ -41,8 +48,7 @@ def test_benign_scale_is_by_site_and_pooled_for_small_or_new_ones():
     context = with_sites(context, ["a"] * 60 + ["b"] * 60 + ["small"] * 8)
     step = BenignScale().fit(X, y, context)
     for site, rows in {"a": context.site == "a", "b": context.site == "b", "small": True, "": True}.items():
-        benign = X[rows & (y == 0)]
-        expected = (X - np.median(benign, axis=0)) / iqr(benign, axis=0)
+        expected = robustly_scaled(X, X[rows & (y == 0)])
         np.testing.assert_allclose(step.transform(X, with_sites(context, [site] * 128)), expected)
         scaled, flagged = exported(step, X, [site])
         np.testing.assert_allclose(scaled, expected)
@@ -52,7 +58,7 @@ def test_benign_scale_is_by_site_and_pooled_for_small_or_new_ones():
 def test_benign_scale_asks_for_no_site_where_there_was_one():
     X, y, context = planted(60, 3)
     scaled, flagged = exported(BenignScale().fit(X, y, with_sites(context, ["a"] * 60)), X)
-    np.testing.assert_allclose(scaled, (X - np.median(X[y == 0], axis=0)) / iqr(X[y == 0], axis=0))
+    np.testing.assert_allclose(scaled, robustly_scaled(X, X[y == 0]))
     assert not flagged.any()
 
 

@@ -13,6 +13,7 @@ from nodulekit.cohort.study_file import load_study
 from nodulekit.registry import registry
 from nodulekit.training import requirements
 from tests.plugins.recipes.helpers import RECIPES, parity_gap, shuffled, steps_of, validated_auc, with_settings
+from tests.scorer_numbers import readings_held
 from tests.studies import simulated_frames, write_study
 
 FEWER = {
@@ -60,6 +61,8 @@ def test_a_recipe_finds_the_signal_and_not_noise_and_its_scorer_is_its_estimator
     trained = nodulekit.train(cohort, validate=False, jobs=1)
     assert parity_gap(trained) < 1e-9
     assert trained.scorer.card.provenance.recipe == recipe
+    tables = [assay.features.values for assay in cohort.assays.values()]
+    assert not any(readings_held(trained.scorer, values) for values in tables if isinstance(values, np.ndarray))
     new = nodulekit.simulate_study(study.parent / recipe, 2, seed=1, jobs=1)
     assert np.isfinite(trained.scorer.score(new, jobs=1).risk).all()
 
