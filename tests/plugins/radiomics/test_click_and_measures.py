@@ -154,7 +154,7 @@ def test_wide_ground_glass_does_not_take_in_the_chest_wall(tmp_path):
         ([(BALL, 20)], []),
         ([(BALL, -620)], []),
         ([(BALL, -580), (RADIUS < 3.5, 20)], []),
-        ([(BALL, -600), (RADIUS < 5, 20)], ["possibly-part-solid"]),
+        ([(BALL, -500), (RADIUS < 5, 20)], ["possibly-part-solid"]),
         ([(RADIUS < 5, -600), (RADIUS < 2, 20)], ["possibly-part-solid"]),
     ],
 )
