@@ -109,7 +109,8 @@ def for_formula(tables: Sequence[tuple[str, str | None, Table]], sheet: SampleSh
     [(name, modality)] = card.modalities.items()
     job = table_job(modality)
     tables = sorted(tables, key=lambda named: name_key(named[0]) != name_key(name))
-    parts, of_scans = {}, {}
+    parts = {}
+    of_scans: dict[str, str] = {}
     for own, plugin, table in tables:
         features, spec = job.read(table), _spec_of(own, plugin)
         matched = {at for found in match_columns(modality.columns, features.columns) for at in found}

@@ -13,6 +13,7 @@ FALSE_ALARMS = 0.016
 """The share of ordinary rows that all modalities' tests may flag together."""
 MIN_DISTANCE = 0.5
 MIN_DISTANCE_BELOW = 0.1
+_FURTHEST_UNSEEN_SIZE = 0.25
 _TESTS = 4
 """Those that ordinary rows can fail: a negative value, or a 2 among 0 and 1, is next to never ordinary."""
 _TAIL = 0.01
@@ -42,7 +43,7 @@ def describe_ranges(
     novelty = Novelty(
         distance=float(f"{max(_rarely_passed(distance, rate), MIN_DISTANCE):.2g}"),
         below=_limit_below(below, rate),
-        size_below=_limit_below(size_below, rate),
+        size_below=_limit_for_sizes(size_below, rate),
         outside=max(math.ceil(_rarely_passed(outside, rate)), 2),
         negatives=math.ceil(_rarely_passed(negatives, rate)),
         nonbinary=math.ceil(_rarely_passed(nonbinary, rate)),
@@ -93,6 +94,14 @@ def _limit_below(distance: Floats, rate: float) -> float | None:
     if len(distance) - len(finite) > max(rate * len(distance), 1):
         return None
     return float(f"{max(_rarely_passed(finite, rate), MIN_DISTANCE_BELOW):.2g}")
+
+
+def _limit_for_sizes(distance: Floats, rate: float) -> float | None:
+    """A size in cm lies only just under a range in mm, so this limit goes little past the rows that were seen."""
+    if (limit := _limit_below(distance, rate)) is None:
+        return None
+    furthest_seen = math.ceil(100 * distance[np.isfinite(distance)].max()) / 100
+    return min(limit, max(furthest_seen, _FURTHEST_UNSEEN_SIZE))
 
 
 def _rarely_passed(statistic: Floats, rate: float) -> float:

@@ -268,6 +268,14 @@ def test_a_diameter_that_its_volume_contradicts_is_refused():
         assert [result.risk is None for result in scorer.score(rows)] == [False, True]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_one_size_in_centimetres_is_flagged(seed):
+    long = np.random.default_rng(seed).uniform(4, 26, ROWS).round(1)
+    scorer = fit(*cohort(diameter_mm=lambda rng, label: long + label))
+    rows = [{"sample_id": str(size), "diameter_mm": size} for size in (24, 6, 2.4)]
+    assert scorer.score(rows).status.tolist() == ["ok", "ok", "flagged"]
+
+
 def test_a_column_in_centimetres_is_refused_whole():
     rows = [VALUES | {"sample_id": str(size), "diameter_mm": size} for size in (0.9, 1.4, 2.2, 3.1, 4.5)]
     assert set(Scorer("brock").score(rows).status) == {"refused"}
