@@ -33,9 +33,9 @@ class _Columns:
             return None
         try:
             features = _numbers(cells, self._features)
-            return features, _numbers(
-                dict.fromkeys(self._conditions) | dict(cells), self._conditions
-            ) if has_more else None
+            if not has_more:
+                return features, None
+            return features, _numbers(dict.fromkeys(self._conditions) | dict(cells), self._conditions)
         except (KeyError, TypeError):
             return None
 
@@ -52,9 +52,15 @@ def _numbers(cells: Mapping[str, Cell], columns: Mapping[str, dict[Cell, float] 
     ]
 
 
+def _graph_suffices(modality: CardModality) -> bool:
+    """Records need their reader. So does a scorer of 0.1.0 with both of these, whose graph does not compare them."""
+    unrelated = {feature.concept for feature in modality.features if not feature.follows}
+    return not modality.records and not {"lobe", "upper_lobe"} <= unrelated
+
+
 class ExactEncoder:
     def __init__(self, card: ModelCard) -> None:
-        self._columns = {name: _Columns(modality) for name, modality in card.modalities.items() if not modality.records}
+        self._columns = {name: _Columns(own) for name, own in card.modalities.items() if _graph_suffices(own)}
         self._text = [name for name in card.optional_inputs if name == "site" or name.endswith("batch")]
 
     def encode(self, samples: Sequence[Sample]) -> tuple[Inputs, list[int]]:

@@ -9,6 +9,8 @@ import pytest
 
 import nodulekit
 from nodulekit import Feature, Features, Finding, InputError, ModalityConfig, Options, Scorer, Study
+from nodulekit.schema.card import CardFeature
+from nodulekit.scoring.exact import ExactEncoder
 from tests.embedding.patients import VALUES, sample
 from tests.embedding.tools import run
 from tests.studies import simulated_frames
@@ -299,6 +301,8 @@ import sys
 import lazy_loader, numpy, onnxruntime, pydantic
 before = set(sys.modules)
 import nodulekit
+from nodulekit.schema.card import CardFeature
+from nodulekit.scoring.exact import ExactEncoder
 scorer = nodulekit.Scorer({str(tmp_path / "scorer.onnx")!r})
 samples = {[sample("a", smoking="never"), sample("b", diameter_mm=None)]}
 assert [result.status for result in scorer.score(samples)] == ["flagged", "refused"] and not scorer.verify()
@@ -308,3 +312,12 @@ print(*{{name.partition(".")[0] for name in set(sys.modules) - before}} - set(sy
     of_those_libraries = {"google", "pydantic", "pydantic_core", "annotated_types", "typing_inspection", "numpy"}
     loaded = {name for name in run(sys.executable, "-c", script).stdout.split() if not name.startswith("_sysconfig")}
     assert loaded <= {"nodulekit", "typing_extensions", *of_those_libraries}
+
+
+def test_a_lobe_that_an_older_graph_does_not_compare_goes_to_the_reader():
+    features = (CardFeature(name="lobe", concept="lobe"), CardFeature(name="upper_lobe", concept="upper_lobe"))
+    card = nodulekit.Scorer("brock").card
+    older = card.modalities["clinical"].model_copy(update={"features": features, "conditions": ()})
+    sample = nodulekit.Sample(sample_id="a", modalities={"clinical": {"lobe": 1, "upper_lobe": 1}})
+    _, for_the_reader = ExactEncoder(card.model_copy(update={"modalities": {"clinical": older}})).encode([sample])
+    assert for_the_reader == [0]
