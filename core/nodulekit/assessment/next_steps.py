@@ -50,13 +50,10 @@ def _too_close(diameter_mm: float, step: Recommendation) -> str:
 
 def _doubts(facts: Facts) -> Iterator[Doubt]:
     nodule = facts.nodule
-    for finding in (*facts.measure_findings(), *nodule.findings):
-        if finding.is_note:
-            continue
-        if finding.feature == "nodule_type":
-            others = [_LEVELS[other] for other in nodule.today.measures.other_types]
-            yield Doubt("", finding.text, "nodule_type", others, finding.code)
-        else:
-            yield Doubt("", finding.text, code=finding.code)
+    flags = [finding for finding in (*facts.measure_findings(), *nodule.findings) if not finding.is_note]
+    yield from (Doubt("", finding.text, code=finding.code) for finding in flags)
+    if (others := nodule.today.measures.other_types) and "nodule_type" not in facts.given:
+        levels = [_LEVELS[other] for other in others]
+        yield Doubt("", "the step depends on the nodule's type", "nodule_type", levels, "type-uncertain")
     if nodule.growth and nodule.growth.growing == "uncertain" and "growing" not in facts.given:
         yield Doubt("", "growth is uncertain, and is taken as real", "growing", (False, True), "growth-uncertain")

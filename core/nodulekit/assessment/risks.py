@@ -86,7 +86,7 @@ def _doubts(card: ModelCard, facts: Facts, has_own_checks: bool) -> Iterator[Fin
     nodule = facts.nodule
     used = {column.concept or column.name for modality in card.modalities.values() for column in modality.columns}
     if not has_own_checks:
-        yield from (finding for finding in facts.measure_findings() if finding.feature in (None, *used))
+        yield from facts.measure_findings()
     yield from nodule.findings
     knows_growth = used & {"growing", "volume_doubling_time", "doublings_per_year"}
     is_overruled = "growing" in facts.given and not facts.given["growing"].value

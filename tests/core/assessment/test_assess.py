@@ -4,6 +4,7 @@ import json
 import math
 import subprocess
 import sys
+from dataclasses import replace
 
 import pandas as pd
 import pydicom
@@ -13,6 +14,7 @@ from fhir.resources.R4B.bundle import Bundle
 import nodulekit
 from nodulekit import InputError, ModalityConfig, Scorer, Study, assess
 from nodulekit.imaging import NoduleOptions, measure, read_nodule
+from nodulekit.imaging.attached import reopened
 from tests.core.assessment.helpers import (
     LEFT,
     MIDDLE,
@@ -129,6 +131,16 @@ def test_a_doubtful_mask_is_neither_low_nor_discharged(ct, tmp_path):
     assert "none" not in (row["action_bts"], row["action_fleischner"])
 
 
+def test_a_type_in_doubt_is_neither_low_nor_discharged_until_it_is_given(tmp_path, monkeypatch):
+    in_doubt = lambda nodule: replace(measure(nodule), other_types=("part-solid",))  # noqa: E731
+    monkeypatch.setattr("nodulekit.assessment.nodules.measure", in_doubt)
+    given = PATIENT | {"age": 55}
+    row = drawn(tmp_path / "doubted", 3, given=given)
+    assert (row["status"], row["band_brock"], row["action_bts"]) == ("flagged", "intermediate", "optional_ct")
+    row = drawn(tmp_path / "given", 3, given=given | {"nodule_type": "solid"})
+    assert (row["status"], row["band_brock"], row["action_bts"]) == ("ok", "low", "none")
+
+
 def test_growth_feeds_the_scorers_and_the_guidelines(followed):
     grown, stable, uncertain = followed.rows()
     assert [row["growing"] for row in (grown, stable, uncertain)] == ["yes", "no", "uncertain"]
@@ -198,6 +210,16 @@ def test_the_page_of_score_shows_the_nodule_too(study):
     folder, scorer, _ = study
     sheets = soup_of(scorer.score(folder, jobs=1)).select("article")
     assert all(len(sheet.select("svg .outline")) == 3 * len(sheet.select(".nodule")) for sheet in sheets)
+
+
+def test_another_scan_in_the_measured_ones_place_is_not_drawn(tmp_path):
+    ct = write_ct(tmp_path / "ct", {RIGHT: 8})
+    attachment = assess(ct, at=RIGHT, scorers="mayo", guidelines="bts")[0].attachment
+    assert reopened(attachment)[1].values.any()
+    ct.rename(tmp_path / "moved")
+    write_ct(ct, {RIGHT: 8}, patient="P2")
+    with pytest.raises(InputError, match="no longer holds"):
+        reopened(attachment)
 
 
 def test_the_page_draws_the_diameter_that_it_states(followed):
