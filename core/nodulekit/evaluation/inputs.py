@@ -19,7 +19,7 @@ def outside_population(scores: Scores) -> tuple[int, Counter[str]]:
 
 def refusals(scores: Scores) -> Counter[str]:
     """How many nodules were refused for each reason, without the flags that they also had."""
-    rows = np.flatnonzero(scores.status == "refused")
+    rows = np.flatnonzero(scores.status == "refused").tolist()
     return Counter(reason_of(own for own in scores.findings(row) if own.refuses) or scores.reason[row] for row in rows)
 
 

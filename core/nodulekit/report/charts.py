@@ -109,7 +109,7 @@ def roc_by_level(groupings: Mapping[str, Mapping[str, Scored]]) -> Figure:
     for axes, (name, levels) in zip(
         figure.subplots(1, len(groupings), squeeze=False)[0], groupings.items(), strict=True
     ):
-        styles = [style | {"lw": 1.5} for style in islice(_styles(), len(levels))]
+        styles: list[Style] = [style | {"lw": 1.5} for style in islice(_styles(), len(levels))]
         _roc(axes, list(levels.values()), styles)
         names = [
             f"{label(level, 24)} (n = {len(y):,}), AUC {area(y, risk):.2f}" for level, (y, risk, _) in levels.items()
