@@ -29,7 +29,7 @@ from nodulekit.report.page import write_report
 from nodulekit.scoring.scorer import Scorer
 from nodulekit.scoring.scores import Scores
 from nodulekit.tables import write_csv
-from nodulekit.workflows.options import checked_options, with_options
+from nodulekit.workflows.options import checked_options, columns_named, with_options
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def evaluate(
     `prevalence` and `subset` are as in `train`, but the scorer's risks stay as they are.
     """
     options = checked_options(prevalence=prevalence, subsets=subset)
-    study = as_spreadsheet(study, compare=compare) or study
+    study = as_spreadsheet(study, compare=columns_named(compare, options)) or study
     read_from = partial(input_files, scorer, study, *([compare] if isinstance(compare, str) else compare))
     if out is not None:
         with protecting(read_from):

@@ -1,6 +1,6 @@
 """Options that a command lays over what the study states."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,3 +23,9 @@ def checked_options(**options: Any) -> dict[str, Any]:
 
 def with_options(cohort: Cohort, options: Mapping[str, Any]) -> Cohort:
     return replace(cohort, study=cohort.study.model_copy(update=options))
+
+
+def columns_named(compare: str | Sequence[str], options: Mapping[str, Any]) -> list[str]:
+    """By `--compare` and `--subset`. A spreadsheet keeps them in its sample sheet, even where they are excluded."""
+    compared = [compare] if isinstance(compare, str) else map(str, compare)
+    return [*compared, *(stated.partition("=")[0].strip() for stated in options.get("subsets", ()))]

@@ -40,7 +40,7 @@ from nodulekit.training.exporting import export
 from nodulekit.training.fitting import Fitted
 from nodulekit.training.plan import Plan, make_plan
 from nodulekit.training.requirements import require_inputs
-from nodulekit.workflows.options import checked_options, with_options
+from nodulekit.workflows.options import checked_options, columns_named, with_options
 from nodulekit.workflows.repeats import further_splits
 from nodulekit.workflows.trained import Trained, require_room_for_training
 from nodulekit.workflows.warnings import fit_warnings
@@ -104,7 +104,7 @@ def train(
     options = checked_options(name=name, repeats=repeats, prevalence=prevalence, subsets=subset)
     if not validate and options.get("repeats", 1) > 1:
         raise InputError("--repeats repeats the validation, so it cannot go with --no-validate")
-    study = as_spreadsheet(study, config, compare) or study
+    study = as_spreadsheet(study, config, columns_named(compare, options)) or study
     inputs = partial(input_files, study, *([compare] if isinstance(compare, str) else compare))
     if out is not None:
         with protecting(inputs):

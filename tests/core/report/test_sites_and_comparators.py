@@ -113,3 +113,15 @@ def test_no_figure_has_more_than_six_curves(scorer, tmp_path):
     nodulekit.evaluate(scorer, frames, tmp_path, compare=list(others))
     counts = [drawn_text(tmp_path, name).count(", AUC") for name in ("curves-comparators", "curves-comparators-2")]
     assert counts == [6, 4]
+
+
+def test_a_spreadsheets_excluded_column_can_state_a_subset(tmp_path):
+    frames = simulated_frames(60)
+    sheet = frames["samples"].merge(frames["lab"]).assign(basis=["pathology", "CT", "pathology"] * 20)
+    sheet.to_excel(tmp_path / "our audit.xlsx", index=False)
+    study = nodulekit.Spreadsheet(tmp_path / "our audit.xlsx", label="label", exclude="basis")
+    trained = nodulekit.train(
+        study, tmp_path / "out", config=nodulekit.Study(folds=2), subset="basis=pathology", jobs=1
+    )
+    assert trained.metrics.subsets["basis=pathology"].samples == 40
+    assert " on our audit, " in page(tmp_path / "out").h1.get_text()
