@@ -78,7 +78,8 @@ def growth():
     crops = lidc.wide_crops(IMAGING)
     for title, chosen, factor in (
         ("Unchanged", crops, 1),
-        ("Doubled, 8 mm or more", [crop for crop in crops if crop.readers_long_mm >= 8], 2),
+        ("Doubled, 8 mm or more by the click", [crop for crop in crops if crop.long_mm(crop.clicked) >= 8], 2),
+        ("Doubled, 8 mm or more by the readers", [crop for crop in crops if crop.readers_long_mm >= 8], 2),
     ):
         pairs = {crop.case: simulated_pairs.compared(crop, factor, repeats=20) for crop in chosen}
         verdicts = np.array([pair.growing for own in pairs.values() for pair in own])

@@ -52,7 +52,7 @@ def type_signs(nodule: Nodule) -> TypeSigns:
     ground_glass = is_near & is_past_blur & (image > lung + _GROUND_GLASS_HU)
     return TypeSigns(
         inner_density=float(image[inner].clip(max=0).mean()) / 1000,
-        ground_glass_width=float(np.log(0.01 + np.count_nonzero(ground_glass) / max(np.count_nonzero(outline), 1))),
+        ground_glass_width=float(np.log(0.01 + ground_glass.sum() / max(int(outline.sum()), 1))),
         slice_over_radius=float(spacing[0]) / ball_radius(whole_mask, spacing),
         densest_hu=float(whole_image[whole_mask].max()),
     )

@@ -85,6 +85,6 @@ def test_an_unchanged_nodule_is_rarely_called_growing_in_simulated_pairs(imaging
 
 
 def test_a_doubled_nodule_is_called_growing_in_simulated_pairs(imaging):
-    crops = [crop for crop in lidc.wide_crops(imaging) if crop.readers_long_mm >= 8]
-    pairs = [pair for crop in crops for pair in simulated_pairs.compared(crop, 2, repeats=8)]
+    crops = [crop for crop in lidc.wide_crops(imaging) if crop.long_mm(crop.clicked) >= 8]
+    pairs = [pair for crop in crops for pair in simulated_pairs.compared(crop, 2, repeats=20)]
     assert np.mean([pair.growing == "yes" for pair in pairs]) >= 0.95
