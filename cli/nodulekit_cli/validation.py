@@ -47,6 +47,13 @@ def train(
     rename: Renames = None,
     assume: Assumptions = None,
     name: Annotated[str | None, typer.Option(metavar="TEXT", help="The scorer's name.")] = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="M,...", help="Report what is added to these modalities; by default clinical and CT."),
+    ] = None,
+    panel: Annotated[
+        int | None, typer.Option(min=1, metavar="K", help="Use at most K assay markers, beside clinical and CT data.")
+    ] = None,
     repeats: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Validate on this many splits, and show the spread.")
     ] = None,
@@ -77,6 +84,8 @@ def train(
             rename=pairs(rename, "--map"),
             assume=pairs(assume, "--assume"),
             name=name,
+            baseline=baseline,
+            panel=panel,
             repeats=repeats,
             prevalence=prevalence,
             subset=subset or None,

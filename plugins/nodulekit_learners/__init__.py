@@ -4,7 +4,7 @@ from nodulekit import StepSpec, Trial, hookimpl
 
 _STEPS = {
     "ensemble": (
-        "ordered_ensemble:OrderedEnsemble",
+        "ensemble:Ensemble",
         "The default: linear, kernel, forest and boosted models of the ranks",
     ),
     "log2": ("preparation:Log2", "log2(x + 1), for amounts that are not logs already"),

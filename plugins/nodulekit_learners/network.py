@@ -61,10 +61,10 @@ class Network(CrossFitting, Classifier):
         self.order_ = CanonicalOrder.of(require_complete(X), y, context)
         X, y, context = self.order_.arrange(X, y, context)
         self.members_: list[_Member] = []
-        scores = np.empty(len(y))
+        scores, measured = np.empty(len(y)), X if context.as_measured is None else context.as_measured
         for number, (fitting, held_out) in enumerate(context.splits(y)):
             self.members_.append(self._train(X[fitting], y[fitting], context.seed + number))
-            scores[held_out] = logit(self.members_[-1](X[held_out]))
+            scores[held_out] = logit(self.members_[-1](measured[held_out]))
         return self.order_.restore_rows(scores)
 
     def _train(self, X: Floats, y: Ints, seed: int) -> _Member:

@@ -44,9 +44,17 @@ def _ridge_path(Z: Floats, gram: Floats | None, target: Floats, penalties: Seque
 
 
 def cross_fit_ridge(
-    Z: Floats, y: Ints, splits: Splits, penalties: Sequence[float], adaptive: bool = False
+    Z: Floats,
+    y: Ints,
+    splits: Splits,
+    penalties: Sequence[float],
+    adaptive: bool = False,
+    measured: Floats | None = None,
 ) -> tuple[Floats, float, Floats]:
-    """Weights, intercept and out-of-fold scores at the best penalty, roughly as log-odds above the base rate."""
+    """Weights, intercept and out-of-fold scores at the best penalty, roughly as log-odds above the base rate.
+
+    Held-out rows are scored from `measured`, if that differs from Z.
+    """
     means, target = Z.mean(axis=0), (y - y.mean()) / y.var()
     Z = Z - means
     gram = Z.T @ Z if Z.shape[1] <= len(Z) else None  # with more columns than rows, the dual form is smaller
@@ -56,7 +64,7 @@ def cross_fit_ridge(
         centre = inside.mean(axis=0)
         own = None if gram is None else gram - outside.T @ outside - len(fitting) * np.outer(centre, centre)
         path = _ridge_path(inside - centre, own, target[fitting] - target[fitting].mean(), penalties, adaptive)
-        scores[held_out] = (outside - centre) @ path
+        scores[held_out] = ((outside if measured is None else measured[held_out] - means) - centre) @ path
     best = int(np.argmin(((scores - target[:, None]) ** 2).sum(axis=0)))
     weights = _ridge_path(Z, gram, target, penalties[best : best + 1], adaptive)[:, 0]
     return weights, float(-means @ weights), scores[:, best]
@@ -68,8 +76,9 @@ class LinearRidge:
     intercept: float
 
     @classmethod
-    def cross_fit(cls, levels: Levels, y: Ints, splits: Splits) -> tuple[Self, Floats]:
-        weights, intercept, scores = cross_fit_ridge(levels.T.astype(float), y, splits, (0.3, 1, 3, 10, 30), True)
+    def cross_fit(cls, levels: Levels, measured: Levels, y: Ints, splits: Splits) -> tuple[Self, Floats]:
+        Z, other = levels.T.astype(float), None if measured is levels else measured.T.astype(float)
+        weights, intercept, scores = cross_fit_ridge(Z, y, splits, (0.3, 1, 3, 10, 30), True, other)
         return cls(weights, intercept), scores
 
     def __call__(self, levels: Levels) -> Floats:
@@ -90,7 +99,9 @@ class KernelRidge:
     intercept: float
 
     @classmethod
-    def cross_fit(cls, levels: Levels, y: Ints, splits: Splits, patients: int, seed: int) -> tuple[Self, Floats]:
+    def cross_fit(
+        cls, levels: Levels, measured: Levels, y: Ints, splits: Splits, patients: int, seed: int
+    ) -> tuple[Self, Floats]:
         Z, rng = _NORMAL_SCORES[levels.T], np.random.default_rng(seed)
         width = max(min(Z.shape[1], _MOST_COMPONENTS, patients // MIN_PATIENTS), 1)
         _, singular, axes = randomized_svd(Z - Z.mean(axis=0), width, n_iter=4, random_state=seed)
@@ -99,10 +110,13 @@ class KernelRidge:
             rng.chisquare(width, _FREQUENCIES) * 2 * _KERNEL_GAMMA / max(singular @ singular / len(Z), 1e-3)
         )
         frequencies = blocks.reshape(-1, width)[:_FREQUENCIES].T * lengths
-        angles = Z @ axes.T @ frequencies
-        weights, intercept, scores = cross_fit_ridge(
-            np.hstack([np.sin(angles), np.cos(angles)]), y, splits, (0.5, 2, 8)
-        )
+
+        def waves(normal_scores: Floats) -> Floats:
+            angles = normal_scores @ axes.T @ frequencies
+            return np.hstack([np.sin(angles), np.cos(angles)])
+
+        other = None if measured is levels else waves(_NORMAL_SCORES[measured.T])
+        weights, intercept, scores = cross_fit_ridge(waves(Z), y, splits, (0.5, 2, 8), measured=other)
         of_sine, of_cosine = np.split(weights, 2)  # a sin t + b cos t is one shifted sine
         return cls(axes.T, frequencies, np.arctan2(of_cosine, of_sine), np.hypot(of_sine, of_cosine), intercept), scores
 

@@ -40,7 +40,12 @@ class Trees:
         return scores
 
     def columns_used(self, width: int) -> Bools:
-        return np.isin(np.arange(width), np.concatenate([nodes[:, FEATURE] for nodes, _ in self.trees]))
+        return self.splits(width) > 0
+
+    def splits(self, width: int) -> Ints:
+        """How many nodes split on each column."""
+        features = np.concatenate([nodes[:, FEATURE] for nodes, _ in self.trees])
+        return np.bincount(features[features >= 0], minlength=width)
 
     def to_onnx(self, levels: Var) -> Var:
         """double[N, 1], as each learner of the ensemble gives."""
@@ -121,13 +126,15 @@ class Boosting(Trees):
 def cross_fit_trees(
     kind: type[Forest | Boosting],
     levels: Levels,
+    measured: Levels,
     y: Ints,
     weights: Floats,
     splits: Iterable[tuple[Ints, Ints]],
     seed: int,
 ) -> tuple[Trees, Floats]:
+    """Fitted on `levels`; held-out rows are scored from `measured`."""
     scores = np.empty(len(y))
     for number, (fitting, held_out) in enumerate(splits, 1):
         model = kind.fit(levels.take(fitting, axis=1), y[fitting], weights[fitting], seed + number)
-        scores[held_out] = model(levels.take(held_out, axis=1))
+        scores[held_out] = model(measured.take(held_out, axis=1))
     return kind.fit(levels, y, weights, seed), scores

@@ -9,9 +9,9 @@ from nodulekit.export import const, op
 from nodulekit.scikit import named, wrap
 from nodulekit.steps import Context, Transformer, fit_logistic
 from nodulekit.steps.standalone import StandaloneStep
+from nodulekit_learners.ensemble import Ensemble
 from nodulekit_learners.forest import TunedForest
 from nodulekit_learners.network import Network
-from nodulekit_learners.ordered_ensemble import OrderedEnsemble
 from nodulekit_learners.selection.importance import ForestImportance
 
 
@@ -26,7 +26,7 @@ def nodules_and_a_shuffle():
 
 
 @pytest.mark.parametrize(
-    "step", [OrderedEnsemble(), TunedForest(trees=(20,)), Network(epochs=2), wrap(named("ExtraTreesClassifier"))]
+    "step", [Ensemble(), TunedForest(trees=(20,)), Network(epochs=2), wrap(named("ExtraTreesClassifier"))]
 )
 def test_random_draws_follow_the_nodules_and_not_their_order(step):
     first, second, rows, _ = nodules_and_a_shuffle()
@@ -36,7 +36,7 @@ def test_random_draws_follow_the_nodules_and_not_their_order(step):
     np.testing.assert_allclose(StandaloneStep(step, X, context).run(X, context)[0], expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("step", [OrderedEnsemble(), Network(epochs=2)])
+@pytest.mark.parametrize("step", [Ensemble(), Network(epochs=2)])
 def test_out_of_fold_scores_come_back_in_the_order_given(step):
     first, second, rows, _ = nodules_and_a_shuffle()
     np.testing.assert_allclose(step.fit_out_of_fold(*second), step.fit_out_of_fold(*first)[rows], atol=1e-9)

@@ -8,6 +8,8 @@ import numpy as np
 
 from nodulekit.advice.staging import follow_policy, has_costs
 from nodulekit.cohort.cohort import Cohort
+from nodulekit.evaluation.importance import Importance
+from nodulekit.evaluation.panel_sizes import PanelResults
 from nodulekit.runtime.session import Tensors
 from nodulekit.schema.features import Bools, Floats
 from nodulekit.scoring.batch import Batch
@@ -46,6 +48,11 @@ class Evaluation:
     """Where the staged policy ends for each row, if the scorer has costs."""
     folds_without_low: Mapping[tuple[str, ...], int] = field(default_factory=dict)
     """For each combination, how many folds' scorers offered no low band."""
+    refits: Mapping[tuple[str, ...], Floats] = field(default_factory=dict)
+    """The risks of the study refitted with just these modalities, on the same folds."""
+    baseline: tuple[str, ...] = ()
+    importance: tuple[Importance, ...] = ()
+    panel: PanelResults | None = None
     within: Bools | bool = True
     """The rows that count, where results are wanted for a subset."""
 

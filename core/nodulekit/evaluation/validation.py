@@ -1,8 +1,8 @@
 """Nested cross-validation. Each fold fits and exports a whole scorer, so what is validated is what ships."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,10 @@ from nodulekit.cohort.checks import MIN_CLASS_PATIENTS, patients_by_class
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.errors import InputError
 from nodulekit.evaluation.confounders import find_confounders
+from nodulekit.evaluation.importance import Part, fold_importance, over_folds
+from nodulekit.evaluation.panel_sizes import FoldPanel, fold_panel, panel_results
+from nodulekit.evaluation.pooling import pool
+from nodulekit.evaluation.refits import refit_all
 from nodulekit.evaluation.scored import Evaluation, evaluate_batch
 from nodulekit.export import write_scorer
 from nodulekit.parallel import run_tasks
@@ -17,7 +21,7 @@ from nodulekit.schema.card import ModelCard
 from nodulekit.schema.features import Floats, Ints
 from nodulekit.scoring.batch import Batch
 from nodulekit.scoring.scorer import Scorer
-from nodulekit.scoring.scores import Scores
+from nodulekit.stats.prevalence import log_odds_shift, shifted
 from nodulekit.steps.folds import deal_folds
 from nodulekit.training.exporting import make_card
 from nodulekit.training.fitting import Fitted
@@ -39,6 +43,16 @@ class Fold(NamedTuple):
     """The sheet's columns that hold other scores, and so are no confounders."""
     finish: Callable[[Scorer], Scorer] | None = None
     """What is done to the final scorer after its export, and so to each fold's."""
+    explain: bool = False
+    """Whether to refit with fewer modalities, and to measure importance and panels of other sizes."""
+
+
+class HeldOut(NamedTuple):
+    """What one fold found."""
+
+    evaluation: Evaluation
+    importance: Mapping[Part, float]
+    panel: FoldPanel | None
 
 
 def outer_folds(cohort: Cohort, seed: int) -> np.ndarray:
@@ -56,7 +70,7 @@ def card_of(fitted: Fitted, training: Cohort, seed: int, score_columns: Collecti
     return make_card(fitted, training, seed, find_confounders(training, fitted.plan.modalities, score_columns))
 
 
-def run_fold(fold: Fold) -> Fitted | Evaluation:
+def run_fold(fold: Fold) -> Fitted | HeldOut:
     """With nothing held out, the final fit."""
     training = fold.cohort.take(np.setdiff1d(np.arange(len(fold.cohort.sheet)), fold.held_out))
     fitted = Fitted.fit(training, fold.plan, fold.seed)
@@ -66,37 +80,16 @@ def run_fold(fold: Fold) -> Fitted | Evaluation:
     scorer = Scorer(write_scorer(card, fitted.to_onnx, test_vectors=False))
     scorer = fold.finish(scorer) if fold.finish else scorer
     held_out = fold.cohort.take(fold.held_out)
-    return evaluate_batch(scorer, Batch.of(held_out, scorer.card), held_out)
-
-
-def _pool(parts: Sequence[Evaluation], cohort: Cohort, folds: Sequence[str], card: ModelCard) -> Evaluation:
-    """The folds' evaluations as one, in the order of `cohort`."""
-    rows = {key: at for at, key in enumerate(key for part in parts for key in part.scores.sample_ids)}
-    order = [rows[key] for key in cohort.sheet.sample_ids]
-
-    def joined(arrays: Sequence[Any]) -> Any:
-        return np.concatenate(arrays)[order]
-
-    first = parts[0]
-    names = ("risk", "band", "status", "reason")
-    calls = [np.full(len(p.scores), "", object) if p.scores.call is None else p.scores.call for p in parts]
-    scores = Scores(
-        card,
-        cohort.sheet.sample_ids,
-        **{name: joined([getattr(part.scores, name) for part in parts]) for name in names},
-        risks={name: joined([part.scores.risks[name] for part in parts]) for name in first.scores.risks},
-        call=joined(calls) if card.has_call else None,
-        cohort=cohort,
+    evaluation = evaluate_batch(scorer, Batch.of(held_out, scorer.card), held_out)
+    if not fold.explain:
+        return HeldOut(evaluation, {}, None)
+    shift = log_odds_shift(training.sheet.labels.astype(np.int64), training.study.prevalence)
+    refits = {names: shifted(risk, shift) for names, risk in refit_all(fold.plan, fitted, training, held_out).items()}
+    return HeldOut(
+        replace(evaluation, refits=refits),
+        fold_importance(fitted, training, held_out, fold.seed),
+        fold_panel(fitted, fitted.panel, training, held_out) if fitted.panel else None,
     )
-    combinations = {
-        key: {name: joined([part.combinations[key][name] for part in parts]) for name in outputs}
-        for key, outputs in first.combinations.items()
-    }
-    policy = {name: joined([part.policy[name] for part in parts]) for name in first.policy}
-    without_low = tuple(
-        subset.modalities for part in parts for subset in part.scores.card.thresholds if subset.rule_out is None
-    )
-    return Evaluation(cohort, scores, combinations, folds, policy, Counter(without_low))
 
 
 def with_validated_bands(card: ModelCard, validation: Evaluation) -> ModelCard:
@@ -120,17 +113,22 @@ def validate_and_fit(
     jobs: int,
     score_columns: Collection[str] = (),
     finish: Callable[[Scorer], Scorer] | None = None,
+    explain: bool = False,
 ) -> tuple[Fitted, Evaluation]:
     """The final fit, and the held-out scores in the order of `as_listed`, which has the same rows."""
     folds = outer_folds(training, seed)
     held_out = [np.empty(0, np.int64), *(np.flatnonzero(folds == fold) for fold in np.unique(folds))]
-    tasks = [Fold(training, plan, seed, rows, score_columns, finish) for rows in held_out]
+    tasks = [Fold(training, plan, seed, rows, score_columns, finish, explain) for rows in held_out]
     outcomes = run_tasks(run_fold, tasks, jobs, "Fitting and validating")
     (fitted,) = (outcome for outcome in outcomes if isinstance(outcome, Fitted))
-    parts = [outcome for outcome in outcomes if isinstance(outcome, Evaluation)]
+    parts = [outcome for outcome in outcomes if isinstance(outcome, HeldOut)]
     fold_of = dict(zip(training.sheet.sample_ids, folds, strict=True))
     listed_folds = [fold_of[key] for key in as_listed.sheet.sample_ids]
-    return fitted, _pool(parts, as_listed, listed_folds, card_of(fitted, training, seed, score_columns))
+    evaluations, panels = [part.evaluation for part in parts], [part.panel for part in parts if part.panel]
+    pooled = pool(evaluations, as_listed, listed_folds, card_of(fitted, training, seed, score_columns))
+    if fitted.panel and panels:
+        pooled = replace(pooled, panel=panel_results(fitted.panel, panels, [own.cohort for own in evaluations]))
+    return fitted, replace(pooled, baseline=plan.baseline, importance=over_folds([part.importance for part in parts]))
 
 
 def leave_sites_out(training: Cohort, plan: Plan, seed: int, jobs: int) -> dict[str, float] | None:

@@ -13,6 +13,7 @@ from nodulekit.evaluation.groups import Grouping, modality_pattern
 from nodulekit.evaluation.sample_size import SampleSize
 from nodulekit.evaluation.scored import Evaluation
 from nodulekit.evaluation.shortcuts import ALPHA, area_within, limit_levels, shortcut
+from nodulekit.evaluation.telling_gaps import telling_gaps
 from nodulekit.evaluation.variables import numeric_columns
 from nodulekit.report.cells import attempt, show
 from nodulekit.report.metrics import Check
@@ -35,7 +36,12 @@ def audit(cohort: Cohort, risk: Floats, skip: Collection[str] = (), where: str =
     scored = Scored(cohort.sheet.labels.astype(np.int64), risk, cohort.sheet.patients)
     checks = [_events(scored)]
     if min(scored.patients_by_class):
-        checks[:0] = [*_groupings(cohort, scored, skip), _limits(cohort, scored), _too_good(cohort, scored)]
+        checks[:0] = [
+            *_groupings(cohort, scored, skip),
+            _limits(cohort, scored),
+            _gaps(cohort),
+            _too_good(cohort, scored),
+        ]
     if not where:
         return checks
     return [check.model_copy(update={"answer": f"{where}: {check.answer}"}) for check in checks]
@@ -98,6 +104,21 @@ def _limits(cohort: Cohort, rows: Scored) -> Check:
         f"{listed(sorted(found, key=lambda name: -found[name]))}. Among the lowest values, the limit alone predicts "
         f"the label with AUC up to {max(found.values()):.2f}. Cases and controls were probably measured in different "
         "batches, so do not quote this AUC as accuracy.",
+        found=True,
+    )
+
+
+def _gaps(cohort: Cohort) -> Check:
+    question = "Do a column's empty cells follow the label?"
+    if not (found := telling_gaps(cohort)):
+        return Check(question=question, answer="No clear sign in any column.")
+    benign, malignant = next(iter(found.values()))
+    return Check(
+        question=question,
+        answer=f"Empty cells follow the label in {listed(found)}: {'the first' if len(found) > 1 else 'it'} is "
+        f"empty for {malignant:.0%} of cancers and {benign:.0%} of benign nodules. Training takes no gap as "
+        "evidence, but a column that was filled in after the diagnosis may give it away in its values too; leave "
+        "such a column out.",
         found=True,
     )
 

@@ -85,6 +85,8 @@ class ReportData:
             apparent_auc=area(*apparent.rows()[:2]) if apparent and main.auc else None,
             repeats=repeats,
             sample_size=size,
+            importance=sets[CROSS_VALIDATION].importance if CROSS_VALIDATION in sets else (),
+            panel=sets[CROSS_VALIDATION].panel if CROSS_VALIDATION in sets else None,
             audit=(*checks, sample_size_check(size)) if size else tuple(checks),
             warnings=tuple(dict.fromkeys([*findings, *notes])),
         )

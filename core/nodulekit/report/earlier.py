@@ -13,6 +13,7 @@ FIGURES, TABLES = "report-figures", "report-tables"
 _NOT_SHOWN = {
     "patients": b"patient_id,label,risk",
     "net-benefit": b"Model,Threshold,Net benefit",
+    "panel-sizes": b"Markers,AUC",
     "flow": b"Stage,",
     "repeat-patients": b"patient_id,label,splits_low",
 }

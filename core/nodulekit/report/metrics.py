@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 
 from nodulekit import stats
+from nodulekit.evaluation.added_value import AddedValue, added_values
+from nodulekit.evaluation.importance import Importance
 from nodulekit.evaluation.interval import Interval
+from nodulekit.evaluation.panel_sizes import PanelResults
 from nodulekit.evaluation.repeats import Repeats
 from nodulekit.evaluation.sample_size import SampleSize
 from nodulekit.evaluation.scored import Comparator, Evaluation
@@ -55,6 +58,8 @@ class Performance(Frozen):
     bands: dict[str, dict[str, int]] = {}
     """Benign and malignant nodules in each band."""
     comparators: dict[str, Comparison] = {}
+    added_value: tuple[AddedValue, ...] = ()
+    """In cross-validation: over the baseline, and over all modalities but one."""
     survival: Survival | None = None
     staged_policy: StagedPolicy | None = None
     """Against testing everyone, if the scorer has costs."""
@@ -96,6 +101,8 @@ class Metrics(Performance):
     repeats: Repeats | None = None
     sample_size: SampleSize | None = None
     """What Riley's criteria ask of the training cohort."""
+    importance: tuple[Importance, ...] = ()
+    panel: PanelResults | None = None
     audit: tuple[Check, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -128,6 +135,7 @@ def measure(
             for name in ("low", "intermediate", "high")
         },
         comparators={name: compare(evaluation, c.of(evaluation.cohort)) for name, c in (comparators or {}).items()},
+        added_value=added_values(evaluation),
         survival=_survival(frozen, figures["auc"]) if frozen and "auc" in figures else None,
         staged_policy=compare_strategies(evaluation),
         stated_prevalence=evaluation.prevalence,

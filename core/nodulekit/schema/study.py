@@ -33,6 +33,10 @@ def _prevalence(value: Any) -> Any:
     return share
 
 
+def _split_at_commas(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
 Item = TypeVar("Item")
 Several = Annotated[tuple[Item, ...], BeforeValidator(_as_list)]
 Names = Several[str]
@@ -158,5 +162,9 @@ class Study(Frozen):
     """For a study that was sampled by diagnosis: the share of malignant nodules in the population that it is for."""
     subsets: Names = ()
     """Rows that get results of their own, each stated as `COLUMN=VALUE` or `COLUMN=VALUE,VALUE`."""
+    baseline: Annotated[Names | None, BeforeValidator(_split_at_commas)] = None
+    """The modalities to which the others must add value; by default the clinical and imaging ones."""
+    panel: Annotated[int, Field(ge=1)] | None = None
+    """The most assay markers that the scorer may use, beside the clinical, imaging and costless modalities."""
     simulated: bool = False
     """Marks every output as resting on simulated data."""

@@ -36,6 +36,8 @@ class Context:
     censoring: NDArray[np.int8] | None = None
     """Per cell of X. A scorer has no such input, so use it to fit, never to transform."""
     seed: int = 0
+    as_measured: Floats | None = None
+    """X before its gaps were evened out between the classes; None if it has no gap. Score held-out rows from it."""
 
     @classmethod
     def for_arrays(cls, X: Floats, y: Ints, seed: int = 0, concept: str | None = None) -> Self:
@@ -46,8 +48,9 @@ class Context:
 
     def take(self, rows: Ints) -> Self:
         censoring = None if self.censoring is None else self.censoring[rows]
+        as_measured = None if self.as_measured is None else self.as_measured[rows]
         columns = {name: getattr(self, name)[rows] for name in ("patient", "site", "batch", "folds")}
-        return replace(self, censoring=censoring, **columns)
+        return replace(self, censoring=censoring, as_measured=as_measured, **columns)
 
     def splits(self, y: Ints) -> Iterator[tuple[Ints, Ints]]:
         """The rows to fit on and the rows held out, for each inner fold.
@@ -122,6 +125,10 @@ class Classifier(Step):
 
     @abstractmethod
     def decision_function(self, X: Any, context: Context) -> Floats: ...
+
+    def reliance(self) -> Floats | None:
+        """Roughly how much the fit rests on each input column, if it can tell. Importance tries the highest first."""
+        return None
 
     def predict_proba(self, X: Any, context: Context) -> Floats:
         risk = expit(self.decision_function(X, context))

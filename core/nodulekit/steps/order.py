@@ -35,7 +35,9 @@ class CanonicalOrder:
         """The training data in this order."""
         context = context.take(self.rows)
         censoring = None if context.censoring is None else context.censoring[:, self.columns]
-        context = replace(context, features=self.sort_features(context.features), censoring=censoring)
+        as_measured = None if context.as_measured is None else self.sort_columns(context.as_measured)
+        features = self.sort_features(context.features)
+        context = replace(context, features=features, censoring=censoring, as_measured=as_measured)
         return self.sort_columns(X if _is_sorted(self.rows) else X[self.rows]), y[self.rows], context
 
     def sort_columns(self, X: Floats) -> Floats:

@@ -90,12 +90,11 @@ def _specimens(block: Block) -> Ints:
     return numbers
 
 
-def fit_base_model(task: tuple[ModelPlan, Block, Ints]) -> tuple[BaseModel, Floats]:
+def fit_base_model(plan: ModelPlan, block: Block, y: Ints) -> tuple[BaseModel, Floats]:
     """The model, and every training row's out-of-fold risk.
 
     Risks are calibrated to the whole cohort's prevalence: who had a test says nothing about the result.
     """
-    plan, block, y = task
     rows, patient = np.flatnonzero(block.present), block.context.patient
     fitting, labels, spread = rows, y[rows], np.arange(len(rows))
     if plan.per_patient:

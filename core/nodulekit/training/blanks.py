@@ -73,7 +73,7 @@ def _each_blanked(block: Block, encoding: Encoding, y: Ints) -> Iterator[Block]:
 def features_to_blank(encoded: Floats, encoding: Encoding, y: Ints) -> list[int]:
     has_gaps = np.array([feature.if_missing == "impute" for feature in encoding.features], bool)
     outputs = np.flatnonzero(has_gaps[encoding.sources])
-    strongest = outputs[np.argsort(-_contrast(encoded[:, outputs], y), kind="stable")]
+    strongest = outputs[np.argsort(-contrast(encoded[:, outputs], y), kind="stable")]
     return list(dict.fromkeys(encoding.sources[strongest].tolist()))[:_TRIED]
 
 
@@ -83,7 +83,7 @@ def with_blank(X: Floats, columns: Bools) -> Floats:
     return np.where(is_present(blank)[:, None], blank, X)
 
 
-def _contrast(X: Floats, y: Ints) -> Floats:
+def contrast(X: Floats, y: Ints) -> Floats:
     """Per column, the size of its correlation with the label, with its gaps at the mean."""
     known = ~np.isnan(X)
     centred = np.where(known, X - np.nansum(X, axis=0) / np.maximum(known.sum(axis=0), 1), 0)

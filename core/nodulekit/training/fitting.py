@@ -1,7 +1,7 @@
 """One fit of a whole study, as Python estimators."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,6 @@ from spox import Var
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.errors import InputError
 from nodulekit.export import Graph
-from nodulekit.features.alignment import align
 from nodulekit.parallel import run_tasks
 from nodulekit.registry import registry
 from nodulekit.schema.card import CardFeature, CardModality, Novelty, SizeCheck
@@ -19,14 +18,16 @@ from nodulekit.schema.features import Floats, Ints, Records, Values, is_present
 from nodulekit.schema.study import ModalityConfig
 from nodulekit.steps import Context
 from nodulekit.steps.folds import deal_folds
-from nodulekit.training.base_models import BaseModel, Block, block_for, fit_base_model
+from nodulekit.training.base_models import BaseModel, Block, block_for
 from nodulekit.training.blanks import worst_blanks
+from nodulekit.training.blocks import blocks_of, context_of, values_of
 from nodulekit.training.conditions import learn_conditions, learn_size_checks, usual_findings
 from nodulekit.training.distribution import describe_distribution
 from nodulekit.training.encoding import Encoding
 from nodulekit.training.fusion import Fusion
 from nodulekit.training.novelty import describe_ranges
-from nodulekit.training.plan import JOINT, Plan
+from nodulekit.training.panel import Panel, fit_on_panel, with_only
+from nodulekit.training.plan import JOINT, ModelPlan, Plan
 
 INNER_FOLDS = 5
 
@@ -45,48 +46,58 @@ class Fitted:
     fusion: Fusion
     out_of_fold: Floats
     """Each training row's risk from each base model, fitted without its patient."""
+    context: Context
+    """Of the training rows, with their inner folds."""
+    panel: Panel | None
 
     @classmethod
     def fit(cls, cohort: Cohort, plan: Plan, seed: int, jobs: int = 1, title: str | None = None) -> Self:
-        y, patient = cohort.sheet.labels.astype(np.int64), cohort.sheet.patients
-        context = _context(cohort, deal_folds(y, patient, INNER_FOLDS, seed), seed)
-        encodings = {
-            name: Encoding.fit(cohort.assays[name].features, patient, name, len(plan.modalities))
-            for name in plan.modalities
-        }
-        if empty := [note for encoding in encodings.values() if not encoding.features for note in encoding.notes]:
-            raise InputError(
-                *(f"{note}. That leaves it no usable column; remove the table from the study" for note in empty)
-            )
-        values = _values(cohort, encodings)
-        blocks = _blocks(cohort, values, encodings, context)
-        tasks = [(model, block_for(model.modalities, blocks, context), y) for model in plan.models]
-        models, risks = zip(*run_tasks(fit_base_model, tasks, jobs, title), strict=True)
+        y = cohort.sheet.labels.astype(np.int64)
+        context = context_of(cohort, deal_folds(y, cohort.sheet.patients, INNER_FOLDS, seed), seed)
+        encodings, panel = _encodings(cohort, plan), None
+        blocks = blocks_of(cohort, encodings, context)
+
+        def fit_models(models: Sequence[ModelPlan]) -> dict[str, tuple[BaseModel, Floats]]:
+            tasks = [(model, {name: blocks[name] for name in model.modalities}, y, context, panel) for model in models]
+            return {own[0].plan.name: own for own in run_tasks(fit_on_panel, tasks, jobs, title)}
+
+        done = fit_models([model for model in plan.models if not plan.uses_assays(model)])
+        if plan.panel:
+            panel = Panel.choose(cohort, plan, encodings, [risk for _, risk in done.values()], context)
+            chosen = with_only(panel.markers, encodings)
+            plan = plan.only([name for name in plan.modalities if name in chosen or name not in plan.assays])
+            encodings = {name: chosen.get(name, encodings[name]) for name in plan.modalities}
+            blocks = blocks_of(cohort, encodings, context)
+            done |= fit_models([model for model in plan.models if model.name not in done])
+        models, risks = zip(*(done[model.name] for model in plan.models), strict=True)
         out_of_fold = np.column_stack(risks)
         blanks = worst_blanks(models, out_of_fold, encodings, blocks, y, context)
         fusion = Fusion.fit(plan, out_of_fold, blocks, y, context, cohort.study.thresholds, blanks)
-        used = _used_features(encodings, models, fusion)
+        used, values = _used_features(encodings, models, fusion), values_of(cohort, encodings)
         asked = {name: own if isinstance(own, Records) else own[:, used[name]] for name, own in values.items()}
         features = {name: tuple(encoding.features[at] for at in used[name]) for name, encoding in encodings.items()}
         inputs = {name: _card_input(cohort, name, features[name], asked, context) for name in plan.modalities}
         size_checks = learn_size_checks(inputs, asked)
-        return cls(plan, encodings, used, inputs, size_checks, models, fusion, out_of_fold)
+        return cls(plan, encodings, used, inputs, size_checks, models, fusion, out_of_fold, context, panel)
 
     def predict(self, cohort: Cohort, hidden: Mapping[str, Ints] | None = None) -> dict[str, Floats]:
         """`risk` and each `risk_<model>`, with no guards. `hidden` names rows that are to lack a modality."""
-        context = _context(cohort, np.zeros(len(cohort.sheet), np.int64), 0)
-        blocks = _blocks(cohort, _values(cohort, self.encodings), self.encodings, context)
+        context = context_of(cohort)
+        blocks = blocks_of(cohort, self.encodings, context)
         for name, rows in (hidden or {}).items():
             blocks[name].present[rows] = False
-        risks = {m.plan.name: m.risk(block_for(m.plan.modalities, blocks, context)) for m in self.models}
-        fused = self.fusion.risk(np.column_stack(list(risks.values())), blocks, context)
-        return {"risk": fused} | {f"risk_{name}": risk for name, risk in risks.items() if name != JOINT}
+        risks = self.base_risks(blocks, context)
+        named = {f"risk_{m.plan.name}": risks[:, at] for at, m in enumerate(self.models) if m.plan.name != JOINT}
+        return {"risk": self.fusion.risk(risks, blocks, context)} | named
+
+    def base_risks(self, blocks: Mapping[str, Block], context: Context) -> Floats:
+        """A column per base model."""
+        return np.column_stack([model.risk(block_for(model.plan.modalities, blocks, context)) for model in self.models])
 
     def block(self, model: BaseModel, cohort: Cohort) -> Block:
         """What one base model is given for these samples."""
-        context = _context(cohort, np.zeros(len(cohort.sheet), np.int64), 0)
-        blocks = _blocks(cohort, _values(cohort, self.encodings), self.encodings, context)
-        return block_for(model.plan.modalities, blocks, context)
+        context, encodings = context_of(cohort), {name: self.encodings[name] for name in model.plan.modalities}
+        return block_for(model.plan.modalities, blocks_of(cohort, encodings, context), context)
 
     def to_onnx(self, inputs: Mapping[str, Any], graph: Graph) -> tuple[Var, dict[str, Var]]:
         encoded = {name: encoding.to_onnx(inputs[name], self.used[name]) for name, encoding in self.encodings.items()}
@@ -95,29 +106,16 @@ class Fitted:
         return score, {name: risk for name, risk in risks.items() if name != JOINT}
 
 
-def _context(cohort: Cohort, folds: Ints, seed: int) -> Context:
-    site, batch = (np.array(cohort.sheet.column(name), str) for name in ("site", "batch"))
-    return Context((), cohort.sheet.patients, site, batch, folds, seed=seed)
-
-
-def _values(cohort: Cohort, encodings: Mapping[str, Encoding]) -> dict[str, Values]:
-    return {name: align(cohort.assays[name].features, e.features).values for name, e in encodings.items()}
-
-
-def _blocks(
-    cohort: Cohort, values: Mapping[str, Values], encodings: Mapping[str, Encoding], context: Context
-) -> dict[str, Block]:
-    blocks = {}
-    for name, encoding in encodings.items():
-        found, censoring = cohort.assays[name].features, None
-        if found.censoring is not None:
-            positions = {column: at for at, column in enumerate(found.names)}
-            padded = np.pad(found.censoring, ((0, 0), (0, 1)))
-            censoring = padded[:, [positions.get(encoding.features[at].name, -1) for at in encoding.sources]]
-        batch = np.array(cohort.batches(name), str)
-        own = replace(context, features=encoding.output_features, censoring=censoring, batch=batch)
-        blocks[name] = Block(encoding(values[name]), own, is_present(values[name]))
-    return blocks
+def _encodings(cohort: Cohort, plan: Plan) -> dict[str, Encoding]:
+    encodings = {
+        name: Encoding.fit(cohort.assays[name].features, cohort.sheet.patients, name, len(plan.modalities))
+        for name in plan.modalities
+    }
+    if empty := [note for encoding in encodings.values() if not encoding.features for note in encoding.notes]:
+        raise InputError(
+            *(f"{note}. That leaves it no usable column; remove the table from the study" for note in empty)
+        )
+    return encodings
 
 
 def _used_features(encodings: Mapping[str, Encoding], models: Sequence[BaseModel], fusion: Fusion) -> dict[str, Ints]:

@@ -1,6 +1,6 @@
 """The integrator, and a calibration and thresholds for every combination of modalities."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -53,8 +53,9 @@ class Fusion:
         context: Context,
         targets: Thresholds,
         blanks: Sequence[Blanked] = (),
+        only: Collection[int] | None = None,
     ) -> Self:
-        """From out-of-fold risks.
+        """From out-of-fold risks, for every combination or `only` for some.
 
         Each combination is calibrated on all rows that have at least its modalities, with the others hidden, and to
         the same prevalence. So that a modality is absent is never evidence, even where absence follows the label.
@@ -85,7 +86,8 @@ class Fusion:
         for combination in every:
             names = combination.names(plan.modalities)
             has_covariates = any(covariates.get(name) for name in names)
-            if not has_covariates and not any(set(model.modalities) <= set(names) for model in plan.models):
+            has_model = any(set(model.modalities) <= set(names) for model in plan.models)
+            if not (has_covariates or has_model) or (only is not None and combination not in only):
                 subsets.append(Subset(modalities=names, offered=False))
                 continue
             shown, scores = fusion._hide(X, np.full(len(X), combination)), table[:, combination - 1]

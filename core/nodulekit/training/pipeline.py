@@ -10,8 +10,9 @@ from sklearn.base import clone
 from spox import Var
 
 from nodulekit.export import Graph
-from nodulekit.schema.features import Bools, Feature, Floats, Ints
+from nodulekit.schema.features import Bools, Feature, Floats, Ints, Records
 from nodulekit.steps import Classifier, Context, CrossFitting, Step, Transformer
+from nodulekit.training.even_gaps import with_even_gaps
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,11 @@ class Pipeline:
             needed = step.needed_inputs(len(features), needed)
         return np.asarray(needed)
 
+    def reliance(self) -> Floats | None:
+        """As its classifier says, if no step stands before that."""
+        step = self.stages[0][0]
+        return step.reliance() if isinstance(step, Classifier) else None
+
     def to_onnx(self, x: Any, graph: Graph) -> Var | None:
         if self.is_constant:
             return None
@@ -51,14 +57,17 @@ class Pipeline:
 
 def cross_fit(steps: Sequence[Step], X: Any, y: Ints, context: Context) -> tuple[Pipeline, Floats]:
     """Leading steps that use no labels, or cross-fit themselves, are fitted once; the rest once per inner fold too."""
+    if not isinstance(X, Records) and (even := with_even_gaps(X, y, context.seed)) is not X:
+        X, context = even, replace(context, as_measured=X)
     nested = next((at for at, s in enumerate(steps) if s.uses_labels and not isinstance(s, CrossFitting)), len(steps))
     head, X, context = _fit(steps[:nested], X, y, context, with_output=True)
     if nested == len(steps) or not context.features:
         return head, np.zeros(len(y)) if head.is_constant else X
     scores, kept_nothing = np.empty(len(y)), []
+    measured, context = X if context.as_measured is None else context.as_measured, replace(context, as_measured=None)
     for fitting, held_out in context.splits(y):
         inner = _fit(steps[nested:], X[fitting], y[fitting], context.take(fitting))[0]
-        scores[held_out] = logit(y.mean()) if inner.is_constant else inner(X[held_out], context.take(held_out))
+        scores[held_out] = logit(y.mean()) if inner.is_constant else inner(measured[held_out], context.take(held_out))
         kept_nothing.append(inner.is_constant)
     if np.mean(kept_nothing) > 0.5:  # thresholds from mostly constant scores would not hold for a model that varies
         return head, np.zeros(len(y))
@@ -77,9 +86,11 @@ def _fit(
         if isinstance(step, Classifier) and not with_output:
             step.fit(X, y, context)
         elif isinstance(step, CrossFitting):
-            X = step.fit_out_of_fold(X, y, context)
+            X, context = step.fit_out_of_fold(X, y, context), replace(context, as_measured=None)
         else:
             X = _apply(step.fit(X, y, context), X, context)
+            if context.as_measured is not None:
+                context = replace(context, as_measured=_apply(step, context.as_measured, context))
         if isinstance(step, Transformer):
             context = _with_features(context, step.output_features(context.features))
     return Pipeline(tuple(stages)), X, context

@@ -1,7 +1,8 @@
 """What to fit: a study's names resolved to estimators, before any work starts."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from nodulekit.schema.study import StepConfig, step_config
 from nodulekit.steps import Classifier, Step, Transformer
 from nodulekit.training.estimators import make_step
 from nodulekit.training.requirements import covariates_of, missing_extras
+from nodulekit.training.routine import assays_of, baseline_of
 
 MAX_MODALITIES = 10
 MIN_MODEL_PATIENTS = 5
@@ -31,6 +33,11 @@ class ModelPlan:
     steps: tuple[Step, ...]
     per_patient: bool
 
+    @property
+    def key(self) -> tuple[str, tuple[str, ...]]:
+        """Tells it from the same model over fewer modalities."""
+        return self.name, self.modalities
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -41,6 +48,32 @@ class Plan:
     covariates: dict[str, tuple[str, ...]]
     """The features that the integrator takes, by modality."""
     warnings: tuple[str, ...]
+    patient_level: frozenset[str]
+    baseline: tuple[str, ...]
+    """The modalities to which the others must add value; empty if there are none, or no others."""
+    panel: int | None
+    assays: frozenset[str]
+    """The modalities from which a panel is chosen; empty without one."""
+
+    def uses_assays(self, model: ModelPlan) -> bool:
+        return not self.assays.isdisjoint(model.modalities)
+
+    def only(self, modalities: Collection[str]) -> Self:
+        """The plan of a study that has just these. A model that spans others too loses those."""
+        models = []
+        for model in self.models:
+            own = tuple(name for name in model.modalities if name in modalities)
+            if len(own) >= (2 if model.name == JOINT else 1):
+                models.append(replace(model, modalities=own, per_patient=self.patient_level.issuperset(own)))
+        if not models:
+            raise InputError(f"the study has no base model for {listed(modalities)}")
+        self.integrator.check(tuple(Feature(name=model.name, concept="risk") for model in models))
+        return replace(
+            self,
+            modalities=tuple(name for name in self.modalities if name in modalities),
+            models=tuple(models),
+            covariates={name: own for name, own in self.covariates.items() if name in modalities},
+        )
 
 
 def make_plan(cohort: Cohort) -> Plan:
@@ -79,7 +112,18 @@ def make_plan(cohort: Cohort) -> Plan:
     integrator = make_step(spec, parameters)
     integrator.check(tuple(Feature(name=model.name, concept="risk") for model in models))
     modalities = tuple(name for name in cohort.assays if name in used)
-    return Plan(modalities, tuple(models), config, integrator, covariates, tuple(warnings))
+    return Plan(
+        modalities,
+        tuple(models),
+        config,
+        integrator,
+        covariates,
+        tuple(warnings),
+        patient_level=frozenset(name for name in modalities if cohort.assays[name].level == "patient"),
+        baseline=baseline_of(cohort, modalities),
+        panel=study.panel,
+        assays=assays_of(cohort, modalities, covariates) if study.panel else frozenset(),
+    )
 
 
 def _own_steps(cohort: Cohort, name: str) -> Sequence[StepConfig | str]:

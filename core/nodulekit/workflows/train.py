@@ -86,6 +86,8 @@ def train(
     rename: Mapping[str, str] | None = None,
     assume: Mapping[str, Any] | None = None,
     name: str | None = None,
+    baseline: str | Sequence[str] | None = None,
+    panel: int | None = None,
     repeats: int | None = None,
     prevalence: float | str | None = None,
     subset: str | Sequence[str] | None = None,
@@ -97,13 +99,18 @@ def train(
 
     With several recipes the result is the study's default, and its `recipes` are validated on the same folds.
     `compare` names other scorers or columns of scores; `rename` and `assume` apply to those scorers alone.
+    `baseline` names the modalities to which the others must add value. `panel` allows only so many assay markers.
     `repeats` validates on that many splits. `prevalence`, as 0.05 or "5%", is that of the population which a
     case-control study is for. Each `subset`, as "COLUMN=VALUE", gets results of its own. `name` is
     the scorer's. These options override the study's.
     """
-    options = checked_options(name=name, repeats=repeats, prevalence=prevalence, subsets=subset)
+    options = checked_options(
+        name=name, baseline=baseline, panel=panel, repeats=repeats, prevalence=prevalence, subsets=subset
+    )
     if not validate and options.get("repeats", 1) > 1:
         raise InputError("--repeats repeats the validation, so it cannot go with --no-validate")
+    if not validate and baseline:
+        raise InputError("--baseline is refitted on the validation's folds, so it cannot go with --no-validate")
     study = as_spreadsheet(study, config, columns_named(compare, options)) or study
     inputs = partial(input_files, study, *([compare] if isinstance(compare, str) else compare))
     if out is not None:
@@ -166,7 +173,7 @@ def _train_one(
         if validate:
             as_listed = cohort.take(training_rows(cohort))
             fitted, validation = validate_and_fit(
-                training, as_listed, plan, seed, jobs or ALL_CORES, list(comparators), finish=finish
+                training, as_listed, plan, seed, jobs or ALL_CORES, list(comparators), finish=finish, explain=True
             )
             at_new_sites = leave_sites_out(training, plan, seed, jobs or ALL_CORES)
         else:

@@ -7,6 +7,7 @@ from nodulekit.advice.band_rules import low_band_rules
 from nodulekit.cohort.parts import SampleSheet
 from nodulekit.evaluation.inputs import handling
 from nodulekit.evaluation.shortcuts import ALPHA, SHORTCUT_AUC
+from nodulekit.evaluation.telling_gaps import has_gaps
 from nodulekit.registry import registry
 from nodulekit.report import audit
 from nodulekit.report.cells import percent, without_folders
@@ -26,8 +27,9 @@ def methods_section(data: ReportData, contents: Contents) -> Section:
         " ".join(_inputs(data)),
         " ".join(statistics_used(data, contents, references)),
         f"The audit reports a grouping that alone gives a cross-validated AUC of {SHORTCUT_AUC} or more with P "
-        f"< {ALPHA}; detection limits that give {audit.LIMIT_AUC} or more among the lowest values, and a "
-        f"feature that gives {audit.TOO_GOOD_AUC} or more, both allowing for the number of features; and fewer than "
+        f"< {ALPHA}; detection limits that give {audit.LIMIT_AUC} or more among the lowest values, a column "
+        f"whose empty cells give {SHORTCUT_AUC} or more, and a feature that gives {audit.TOO_GOOD_AUC} or more, all "
+        "allowing for the number of features; and fewer than "
         f"{audit.FEWEST_EVENTS} patients in a class. Reporting follows TRIPOD+AI {references.cite(TRIPOD)} and STARD "
         f"{references.cite(STARD)} as far as the data tells.",
         Table("models", "The scorer's base models.", list(_models(data))),
@@ -72,9 +74,20 @@ def _design(data: ReportData) -> Iterator[str]:
         yield (
             f"The scorer was developed with nodulekit{recipe}. Its base models were fused by the integrator "
             f"{_step(card.integrator)}, fitted on their out-of-fold risks. Each combination of modalities was "
-            "calibrated apart, to one prevalence, so that a missing modality is never evidence; missing values "
-            "within a modality were left to its model's steps. Thresholds were set on out-of-fold risks, with a "
-            "finite-sample correction that counts patients."
+            "calibrated apart, to one prevalence, so that a missing modality is never evidence. Thresholds were set "
+            "on out-of-fold risks, with a finite-sample correction that counts patients."
+        )
+    if data.is_training and has_gaps(data.cohort, card.modalities):
+        yield (
+            "So that an empty cell is no evidence either, each base model was fitted after values had been withheld "
+            "at random until every column was empty equally often in both classes. Its steps then dealt with the "
+            "gaps, and held-out rows were scored as measured."
+        )
+    if data.is_training and (size := data.cohort.study.panel):
+        yield (
+            f"A panel of at most {size} assay markers was chosen across modalities, by forward selection with the "
+            "score test in a ridge logistic regression on their normal scores, beside the out-of-fold log-odds of "
+            "any free modalities. The choice was repeated within every fold, the inner ones too."
         )
     if data.is_training and (prevalence := data.everyone.study.prevalence):
         yield (

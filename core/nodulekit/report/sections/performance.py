@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from nodulekit import stats
+from nodulekit.evaluation.added_value import GUIDELINE_CUTS
 from nodulekit.evaluation.groups import combination_name
 from nodulekit.evaluation.recalibration import recalibrated
 from nodulekit.evaluation.scored import Evaluation
@@ -15,13 +16,13 @@ from nodulekit.report.document import Block, Figure, Row, Table
 from nodulekit.report.metrics import compare
 from nodulekit.schema.features import Floats
 from nodulekit.stats.estimates import Scored
+from nodulekit.stats.roc import area
 
 SCORER, RECALIBRATED = "Scorer", "Recalibrated comparators"
 _COMBINATIONS = "Combinations"
-GUIDELINE_CUTS = (0.05, 0.65)
-"""The risk categories of the American College of Chest Physicians (Gould et al., Chest 143:e93S, 2013)."""
 _SPECIFICITY = 0.8
 _RECLASSIFICATION = ("Categorical NRI", "Continuous NRI", "IDI")
+_REFITTED = " The others were refitted on the same folds; the last column is what the scorer itself gives with them."
 Scores = Mapping[str, tuple[Floats, bool]]
 """By name: a score for each row, and whether it is a risk."""
 
@@ -29,7 +30,14 @@ Scores = Mapping[str, tuple[Floats, bool]]
 def performance_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Block]:
     by_size = sorted(evaluation.combinations.items(), key=lambda item: len(item[0]))
     several = len(by_size) > 1
-    parts = {combination_name(key, data.card.modalities): (own["risk"], True) for key, own in by_size if several}
+    hidden = {key: own["risk"] for key, own in by_size if several}
+    refits = {
+        key: np.where(np.isnan(risk), np.nan, evaluation.refits[key])
+        for key, risk in hidden.items()
+        if key in evaluation.refits and len(key) > 1
+    }
+    parts = {combination_name(key, data.card.modalities): (risk, True) for key, risk in (hidden | refits).items()}
+    replaced = {combination_name(key, data.card.modalities): hidden[key] for key in refits}
     single = {key[0]: parts[key[0]] for key in evaluation.combinations if several and len(key) == 1}
     combined = {
         name: own
@@ -59,9 +67,15 @@ def performance_blocks(data: ReportData, evaluation: Evaluation) -> Iterator[Blo
     yield Table(
         "discrimination",
         "Discrimination, and the scorer's lead over each alternative.",
-        [_discrimination(evaluation, f, name, s) for f, own in everything.items() for name, (s, _) in own.items()],
+        [
+            _discrimination(evaluation, family, name, score, replaced)
+            for family, own in everything.items()
+            for name, (score, _) in own.items()
+        ],
         "The lead is the scorer's AUC minus that row's, on the same nodules, with DeLong's paired test. P values "
-        "are not adjusted. A modality or combination is the same scorer with the other modalities hidden.",
+        "are not adjusted. A combination with no P value is the same scorer with the other modalities hidden. That "
+        "also hides any model over all of them, so its lead does not show what those modalities add."
+        + (_REFITTED if replaced else ""),
         grouped=True,
     )
     everything |= {RECALIBRATED: corrected}
@@ -142,7 +156,10 @@ def _reclassification_table(evaluation: Evaluation, alternatives: Scores) -> Tab
     )
 
 
-def _discrimination(evaluation: Evaluation, family: str, name: str, score: Floats) -> Row:
+def _discrimination(
+    evaluation: Evaluation, family: str, name: str, score: Floats, replaced: Mapping[str, Floats]
+) -> Row:
+    """`replaced` has the scorer's own risks for the combinations that were refitted."""
     rows = evaluation.rows(score)
     row: dict[str, Cell] = {"Group": family, "Model": name, "Nodules": len(rows.y), "Malignant": int(rows.y.sum())}
     row["AUC"] = attempt(stats.auc, *rows)
@@ -152,6 +169,10 @@ def _discrimination(evaluation: Evaluation, family: str, name: str, score: Float
         result = compare(evaluation, score)
         lead = result.difference.estimate if result.difference else stats.NotEstimable(str(result.not_estimable))
         row |= {"The scorer's lead": lead, "P": P(result.p)}
+        if family == _COMBINATIONS and name in replaced:
+            row["AUC with the rest hidden"] = area(*evaluation.rows(replaced[name], np.isfinite(score))[:2])
+        elif family == _COMBINATIONS and result.difference:
+            row |= {"The scorer's lead": result.difference.value, "P": P(None)}
     return row
 
 

@@ -9,7 +9,10 @@ from nodulekit.report.bands import bands_in_use
 from nodulekit.report.data import ReportData, subset_title
 from nodulekit.report.document import Block, Figure, Row, Section, Table
 from nodulekit.report.metrics import Performance
+from nodulekit.report.sections.added_value import added_value_blocks
+from nodulekit.report.sections.importance import importance_blocks
 from nodulekit.report.sections.markers import agreement_blocks, marker_blocks
+from nodulekit.report.sections.panel import panel_blocks
 from nodulekit.report.sections.performance import performance_blocks
 from nodulekit.report.sections.stability import stability_blocks
 from nodulekit.report.sections.staged import staged_blocks
@@ -38,6 +41,9 @@ def result_sections(data: ReportData) -> Iterator[Section]:
         else:
             yield from (Section(key, title, list(build(data, evaluation))) for key, (title, build) in _PARTS.items())
             yield Section("sites", "Leaving one site out", list(site_blocks(data, evaluation)))
+            yield Section("added-value", "Added value", list(added_value_blocks(data.performance[name].added_value)))
+            yield Section("panel", "The panel", list(panel_blocks(evaluation, data.performance[name].auc)))
+            yield Section("importance", "Importance", list(importance_blocks(evaluation.importance)))
             yield Section("stability", "Stability", list(stability_blocks(data, evaluation)))
             yield Section("agreement", "Agreement between models", list(agreement_blocks(data, evaluation)))
         yield from _subset_sections(data, name, evaluation, f"set-{number + 1}-" if number else "")

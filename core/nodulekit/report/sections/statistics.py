@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from nodulekit.evaluation.importance import MOST_FEATURES
 from nodulekit.report.cells import percent
 from nodulekit.report.data import ReportData
 from nodulekit.report.document import Contents
@@ -17,6 +18,7 @@ _VICKERS = "Vickers AJ, Elkin EB. Med Decis Making 2006;26:565-574."
 _PENCINA = "Pencina MJ, D'Agostino RB Sr, D'Agostino RB Jr, Vasan RS. Stat Med 2008;27:157-172."
 _BENJAMINI = "Benjamini Y, Hochberg Y. J R Stat Soc B 1995;57:289-300."
 _DERSIMONIAN = "DerSimonian R, Kacker R. Contemp Clin Trials 2007;28:105-114."
+_BREIMAN = "Breiman L. Mach Learn 2001;45:5-32."
 _RILEY = "Riley RD, Snell KIE, Ensor J, et al. Stat Med 2019;38:1276-1296."
 
 
@@ -37,6 +39,19 @@ def statistics_used(data: ReportData, contents: Contents, references: References
     cite = references.cite
     if contents.has_table("discrimination"):
         yield from _of_performance(data, contents, references)
+    if results := data.metrics.added_value:
+        baseline = "".join(f"for the baseline ({' + '.join(own.to)}), and " for own in results if own.is_baseline)
+        yield (
+            f"For added value, the study was refitted in each fold {baseline}without each modality in turn: models "
+            "over several modalities, the fusion and the calibration were fitted afresh. Combinations that were not "
+            "refitted were not tested."
+        )
+    if contents.has_table("importance-modalities"):
+        yield (
+            "Importance is the fall in each fold's held-out AUC when a modality or a feature was permuted among the "
+            f"held-out nodules that had it {cite(_BREIMAN)}. Each fold permuted at most {MOST_FEATURES} features, "
+            "chosen from its training rows alone."
+        )
     if data.metrics.leave_site_out_auc:
         yield (
             "The whole procedure was refitted without each site. The AUCs within sites were averaged, weighted by "

@@ -8,6 +8,7 @@ from nodulekit.report.cells import percent, show, without_folders
 from nodulekit.report.data import CROSS_VALIDATION, SIMULATED, ReportData, subset_title
 from nodulekit.report.document import Points, Section, Table
 from nodulekit.report.metrics import Comparison, Performance, compare
+from nodulekit.report.sections.added_value import baseline_verdict
 from nodulekit.report.verdicts import headline, repeats_headline
 
 _MOST_NOTES = 5
@@ -82,6 +83,7 @@ def _against_what(data: ReportData) -> Iterator[str]:
             yield _in_set(data, where, _verdict(name, comparison, figures.samples))
     if data.sets and not data.comparators:
         yield "No outside comparator was given; --compare adds a published model or a column of scores."
+    yield from baseline_verdict(data.metrics.added_value)
     for where, evaluation in list(data.sets.items())[:1]:
         alone = {k[0]: compare(evaluation, own["risk"]) for k, own in evaluation.combinations.items() if len(k) == 1}
         areas = {name: comparison.auc.value for name, comparison in alone.items() if comparison.auc}
