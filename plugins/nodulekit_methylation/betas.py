@@ -41,7 +41,7 @@ def _beta_fields(name: str) -> dict[str, Any]:
         annotations = {"contig": contig, "position": position}
         concept = f"{contig}:{position}"
         return {"name": name, "minimum": 0, "maximum": 1, "concept": concept, "annotations": annotations}
-    return {"name": name, "minimum": 0, "maximum": 1, "annotations": {}}  # copying the default is slow
+    return {"name": name, "minimum": 0.0, "maximum": 1.0, "annotations": {}}  # copying the default is slow
 
 
 def depth_feature(site: Feature) -> Feature:
@@ -75,6 +75,8 @@ def as_betas(features: Features, columns: Sequence[Feature | None], scale: str |
     if scale == "m-value":
         values = np.where(is_beta, (1 + np.tanh(values * np.log(2) / 2)) / 2, values)  # 2^M / (1 + 2^M)
     is_wrong = ((values < 0) | (values > 1)) & is_beta
+    if columns is features.columns and values is features.matrix and not is_wrong.any():
+        return features
     merged = tuple(beta or own for beta, own in zip(columns, features.columns, strict=True))
     pairs = zip(features.columns, merged, strict=True)
     renamed = {own.name: new.name for own, new in pairs if own is not new}

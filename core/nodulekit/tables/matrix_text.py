@@ -112,7 +112,9 @@ def _read_as(types: Mapping[str, pa.DataType], text: str, header: Header, source
         refitted[row.number] = content + separator * (width - cells)
         return "skip"
 
-    body = text[len(header.preamble) :] + "\n\n"
+    body, has_quotes = text[len(header.preamble) :], '"' in text
+    if has_quotes or not body.endswith("\n"):
+        body += "\n\n"  # an open quote would swallow this empty line
     parsed = _parse(body, header, types, header.row + 1, refit)
     numbers = np.arange(parsed.num_rows + len(refitted)) + header.row + 2
     if overlong:
@@ -120,7 +122,7 @@ def _read_as(types: Mapping[str, pa.DataType], text: str, header: Header, source
             f"{source}, row {above + overlong[0]}: has more cells than the header; quote any text that holds "
             f"{separator!r}, or export it again"
         )
-    if numbers[-1] in refitted or any(column[-1].is_valid for column in parsed.columns):  # the empty line that we added
+    if has_quotes and (numbers[-1] in refitted or any(column[-1].is_valid for column in parsed.columns)):
         raise InputError(f"{source}, row {above + numbers[-1]}: a quote is opened and never closed; close or remove it")
     if refitted:
         padded = _parse("\n".join(refitted.values()), header, types)
@@ -134,14 +136,19 @@ def _parse(
     text: str, header: Header, types: Mapping[str, pa.DataType], skipped: int = 0, on_misfit: Any = None
 ) -> pa.Table:
     names = [str(at) for at in range(len(header.names))]
-    block_size = min(max(1 << 22, len(names) << 13), 1 << 30)  # a row must fit, and small blocks are quicker
+    # Small blocks are quicker. If a row does not fit one, the second try, with no numbers, has larger ones.
+    least = 1 << 22 if pa.float64() in types.values() else 1 << 24
+    block_size = min(max(least, len(names) << 13), 1 << 30)
     return pyarrow.csv.read_csv(
         pa.BufferReader(text.encode(errors="replace")),
         pyarrow.csv.ReadOptions(
             column_names=names, skip_rows_after_names=skipped, use_threads=False, block_size=block_size
         ),
         pyarrow.csv.ParseOptions(
-            delimiter=header.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_misfit
+            delimiter=header.separator,
+            newlines_in_values='"' in text,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_misfit,
         ),
         pyarrow.csv.ConvertOptions(
             column_types=types, include_columns=list(types), null_values=["", "NA", "null"], strings_can_be_null=True
