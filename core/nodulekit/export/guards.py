@@ -9,6 +9,8 @@ from nodulekit.export.graph import Graph, RecordVars, const, count_columns, op
 from nodulekit.schema.card import RATIO_LIMITS, CardFeature, CardModality
 from nodulekit.schema.features import LARGEST, Bools, Feature, Floats, limits_of
 
+_MARGIN = 1.25
+
 
 class Ranges(NamedTuple):
     """The card's usual ranges as vectors; the graph and the choice of its limits both use them."""
@@ -49,9 +51,25 @@ class Ranges(NamedTuple):
         low, high = np.where(self.positive, self.low, 1), np.where(self.positive, self.high, 1)
         return np.where(self.positive, low * (low / high) ** widths, np.nan)
 
+    @property
+    def tenfold_floors(self) -> Floats:
+        """For each positive quantity, what a tenth of any usual value lies under, as far as that is itself unusual.
+
+        A learnt floor hangs on the cohort's smallest patient, and may let a large nodule pass when it is typed in cm.
+        """
+        return np.where(self.positive, np.minimum(self.high * _MARGIN / 10, self.low / _MARGIN), np.nan)
+
 
 def is_size(feature: Feature) -> bool:
     return feature.concept in RATIO_LIMITS or feature.unit in ("mm", "cm", "mm3", "cm3")
+
+
+def _is_diameter(feature: Feature) -> bool:
+    """A plain table's columns have no concept, so there the name must tell."""
+    if feature.concept:
+        return feature.concept in ("diameter", "mean_diameter")
+    name = feature.name.lower()
+    return "diam" in name or ("size" in name and feature.unit in ("mm", "cm"))
 
 
 def declare(name: str, modality: CardModality) -> dict[str, Var]:
@@ -127,6 +145,8 @@ def _guard_novelty(x: Var, modality: CardModality, ranges: Ranges, graph: Graph)
     lowest, highest = ranges.widened(limits.distance)
     below = np.array([limits.size_below if is_size(f) else limits.below for f in modality.features], float)
     lowest = np.fmax(lowest, ranges.floors(below))
+    is_diameter = np.array([_is_diameter(f) for f in modality.features])
+    lowest = np.fmax(lowest, np.where(is_diameter, ranges.tenfold_floors, np.nan))
     graph.flag(_outside(x, lowest, highest), "{feature} is far outside the training range", "far-outside-range")
     if (ranges.low >= 0).any():
         negative = op.less(x, const(np.where(ranges.low >= 0, 0, -np.inf)))

@@ -12,6 +12,7 @@ BALL = 6 / np.pi
 """A ball's diameter cubed, over its volume."""
 _STANDARD_UNITS = {"diameter": "mm", "volume": "mm3"}
 _SMALLEST_NODULE_MM, LARGEST_NODULE_CM = 3, 8
+_SMALLEST_MEASURED_MM = 1.5
 
 
 def sources_of(column: Feature, columns: Sequence[Feature]) -> list[int]:
@@ -44,12 +45,14 @@ def as_diameter(values: Floats, column: Feature) -> Floats:
 
 
 def is_in_centimetres(values: Floats, column: Feature) -> bool:
-    """Whether diameters that are said to be in mm cannot be: most would be too small to be nodules, and none large."""
+    """Whether diameters said to be in mm cannot be: none is large, and most are tiny or one is too tiny to see."""
     if column.concept != "diameter" or size_factor(column) != 1:
         return False
     known = values[values > 0]
     small = np.unique(known[known < _SMALLEST_NODULE_MM])
-    return bool(len(small) > 1 and np.median(known) < _SMALLEST_NODULE_MM and known.max() <= LARGEST_NODULE_CM)
+    if len(small) < 2 or known.max() > LARGEST_NODULE_CM:
+        return False
+    return bool(np.median(known) < _SMALLEST_NODULE_MM or small[0] < _SMALLEST_MEASURED_MM)
 
 
 def made_consistent(card: ModelCard, values: Mapping[str, Values]) -> dict[str, Values]:
