@@ -136,6 +136,9 @@ def test_codes_are_never_presumed(header, values):
         ("Non-caseating granuloma", "benign"),
         ("Non-malignant", "benign"),
         ("Stable at 24 months", "benign"),
+        ("No growth at 2 years", "benign"),
+        ("Squamous cell ca", "malignant"),
+        ("No growth at 3 months", "left out"),
         ("Stable at 3 months", "left out"),
         ("Malignancy not excluded", "left out"),
         ("Non-diagnostic", "left out"),
@@ -170,6 +173,9 @@ def test_a_list_may_hold_values_with_commas():
         ("Nodes taken", [None, None], [3, 8]),
         ("Referred", ["no", "no", "no", "no"], ["yes", "yes", "yes", "no"]),
         ("Visits", [5, 6], [1, 2]),
+        ("Age at death", [70, 80], [70, 80]),
+        ("Months followed", [3, 9], [3, 9]),
+        ("EGFR", [None], ["mutated", "wild type", None, None, None, None, None, None]),
     ],
 )
 def test_a_late_column_stops_training_until_it_is_excluded_or_confirmed(header, if_benign, if_malignant):
@@ -180,6 +186,37 @@ def test_a_late_column_stops_training_until_it_is_excluded_or_confirmed(header, 
     nodulekit.assemble(Spreadsheet(frame, **MAPPED, confirm=header))
     cohort = nodulekit.assemble(Spreadsheet(frame, **MAPPED | {"exclude": [header, MAPPED["exclude"]]}))
     assert not any(header in assay.features.names for assay in cohort.assays.values())
+
+
+def test_excluding_a_late_column_brings_no_other_to_light(cli):
+    rng = np.random.default_rng(0)
+    is_filled = (np.arange(160) % 2 == 0) | (rng.random(160) < 0.3)
+    names = ["Follow-up (months)", "Visits", "Letters", "Calls"]
+    frame = clinic().assign(**{name: np.where(is_filled, rng.integers(1, 30, 160), np.nan) for name in names})
+    frame.to_csv("t.csv", index=False)
+    assert cli("check", "t.csv", *printed(cli("check", "t.csv"))[4:]).code == 0
+
+
+def test_the_first_message_lists_the_cells_to_correct_and_ends_with_the_command(cli):
+    frame = clinic().astype(object)
+    frame.loc[3, "Size (mm)"], frame.loc[4, "Age"], frame.loc[5, "Follow-up (months)"] = "approx 6", 999, "about 3"
+    first = cli("train", workbook(frame, "audit.xlsx"), "-o", "out")
+    assert "row 7, column 'Size (mm)': 'approx 6'" in first.err
+    assert "999 is infinite or impossible (data row '5')" in first.err
+    assert "about 3" not in first.err
+    assert first.err.splitlines()[-1].startswith("  nodulekit train audit.xlsx")
+
+
+def test_an_empty_hospital_number_does_not_cost_the_grouping():
+    frame = clinic().assign(**{"Hospital No": [f"H{row // 2}" for row in range(160)]})
+    assert "the table: took the patients from 'Hospital No'" in nodulekit.assemble(Spreadsheet(frame, **MAPPED)).notes
+    frame.loc[7, "Hospital No"] = None
+    assert "give every nodule its patient" in refusal(Spreadsheet(frame, **MAPPED))
+
+
+def test_anndata_needs_no_extraction(cli):
+    Path("x.h5ad").write_bytes(b"\x89HDF\r\n\x1a\n")
+    assert "give the file itself to `score`" in cli("extract", "protein", "x.h5ad").err
 
 
 def test_columns_are_sorted_and_what_identifies_is_left_out():

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from nodulekit.cohort.checks import training_rows, value_problems
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.cohort.extraction import Job, run_jobs
 from nodulekit.cohort.hindsight import hindsight_warnings
@@ -16,7 +17,7 @@ from nodulekit.cohort.sheet import read_sheet
 from nodulekit.cohort.sorting import plugin_for, without_prefix
 from nodulekit.cohort.sources import Source, per_sample_options
 from nodulekit.cohort.specimens import without_mixed_up_samples
-from nodulekit.cohort.splitting import for_training
+from nodulekit.cohort.splitting import Parts, for_training
 from nodulekit.cohort.spreadsheet import Spreadsheet, as_spreadsheet
 from nodulekit.cohort.study_file import load_study, plugin_of, unlisted_tables, unusable_files, why_no_sheet
 from nodulekit.errors import InputError, Problems, listed
@@ -91,7 +92,17 @@ def _from_named_tables(tables: Mapping[str, Any], config: Study, recipe: str | N
 
 
 def _from_spreadsheet(spreadsheet: Spreadsheet, recipe: str | None, problems: Problems) -> Cohort:
-    parts, config = for_training(spreadsheet), spreadsheet.config
+    parts = for_training(spreadsheet)
+    if parts.question is None:
+        return _from_parts(parts, spreadsheet.config, recipe, problems)
+    # The command that the question prints should be the last, so what would stop that one is said now.
+    with problems.gathering():
+        proposed = _from_parts(parts, spreadsheet.config, recipe, problems)
+        problems += value_problems(proposed.take(training_rows(proposed)))
+    raise InputError(*dict.fromkeys(problems), parts.question)
+
+
+def _from_parts(parts: Parts, config: Study, recipe: str | None, problems: Problems) -> Cohort:
     if with_files := [name for name, own in config.modalities.items() if own.source]:
         raise InputError(f"{listed(with_files)} has a `source`, and a study with [table] is one file; make it a folder")
     tables, modalities = {"samples": parts.sheet}, {}

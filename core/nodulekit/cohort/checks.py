@@ -41,13 +41,18 @@ def training_problems(cohort: Cohort) -> list[str]:
         return problems or [f"{cohort.sheet.source}: no training sample has any value; check the tables"]
     training = cohort.take(rows)
     problems += _label_problems(training.sheet, cohort.study.folds)
+    problems += value_problems(training)
     for name, assay in training.assays.items():
-        problems += [
-            *_cell_problems(name, assay.features),
-            *_codes_for_missing(name, assay.features),
-            *_leaks(name, assay.features, training.sheet.labels),
-        ]
+        problems += _leaks(name, assay.features, training.sheet.labels)
     return problems
+
+
+def value_problems(cohort: Cohort) -> Iterator[str]:
+    """The cells that must be corrected, whatever the labels are."""
+    row = "data row" if cohort.sheet.numbered else "sample"
+    for name, assay in cohort.assays.items():
+        yield from _cell_problems(name, assay.features, row)
+        yield from _codes_for_missing(name, assay.features, row)
 
 
 def _in_several(sheet: SampleSheet, column: str) -> Iterator[str]:
@@ -108,7 +113,7 @@ def _fold_problems(sheet: SampleSheet) -> Iterator[str]:
             yield f"{sheet.source}: too few cases of one class lie outside fold {fold!r} to fit on; spread the folds"
 
 
-def _cell_problems(modality: str, features: Features) -> Iterator[str]:
+def _cell_problems(modality: str, features: Features, row_name: str) -> Iterator[str]:
     unread = list(dict.fromkeys(f.text for f in features.findings if f.refuses and f.feature is not None))
     yield from unread[:_MOST_SHOWN]
     if len(unread) > _MOST_SHOWN:
@@ -126,11 +131,11 @@ def _cell_problems(modality: str, features: Features) -> Iterator[str]:
         rows = np.flatnonzero(impossible[:, at]).tolist()
         yield (
             f"{modality}, column {features.columns[at].name!r}: {features.values[rows[0], at]:g} is infinite or "
-            f"impossible (sample {listed(features.sample_ids[row] for row in rows)}); correct it or clear the cell"
+            f"impossible ({row_name} {listed(features.sample_ids[row] for row in rows)}); correct it or clear the cell"
         )
 
 
-def _codes_for_missing(modality: str, features: Features) -> Iterator[str]:
+def _codes_for_missing(modality: str, features: Features, row_name: str) -> Iterator[str]:
     """A model would learn from 999 as from a measurement, and no guard would find it unusual in a new patient."""
     if isinstance(features.values, Records) or not features.ready_made:
         return
@@ -143,7 +148,7 @@ def _codes_for_missing(modality: str, features: Features) -> Iterator[str]:
         if column.categories is None and _stands_apart(code, own[~np.isnan(own)], column.unit):
             samples = listed(features.sample_ids[row] for row in np.flatnonzero(own == code).tolist())
             yield (
-                f"{modality}, column {column.name!r}: {code:g} looks like a code for a missing value (sample "
+                f"{modality}, column {column.name!r}: {code:g} looks like a code for a missing value ({row_name} "
                 f"{samples}); clear those cells or, if it was measured, write {code:g}.01"
             )
 

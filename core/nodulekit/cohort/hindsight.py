@@ -15,13 +15,17 @@ _AFTERWARDS = re.compile(
     r"|(tumou?r|who) grade|differentiation|subtype|invasion|metasta\w*|malignant|malignancy|benign|icd\w*"
     r"|surg(ery|ical)|operat(ion|ed)|post ?op\w*|resect\w*|\w+ectomy|vats|biops\w*|ebus"
     r"|follow(ed)? ?up|fu|f u|surviv\w*|vital status|death|died|dead|deceased|alive|mortality|recurr\w*|relapse\w*"
-    r"|progression|treat(ment|ed)|\w*therapy|chemo|adjuvant|sabr|sbrt|management|mdt|discharged?|time to event)\b"
+    r"|progression|treat(ment|ed)|\w*therapy|chemo|adjuvant|sabr|sbrt|management|mdt|discharged?|time to event"
+    r"|followed|surveillance|(last|latest|final) (seen|contact|visit|review|ct|scan|size|diameter)|censor(ed)?"
+    r"|(days|months|years) (observed|stable)|observation (time|period)|(no|number) of (ct )?(scans|cts)"
+    r"|procedure|intervention|oncolog\w*|ihc|immunohisto\w*|stas|lvi|vpi|frozen section)\b"
     r"|^(os|dfs|pfs|rfs|dss)( (months|days|years|time|status|event))?$|^(grade|cancer|lung cancer|cancer type)$"
 )
 _BEFOREHAND = re.compile(
     r"\b(prior|previous|past|history|hx|family|baseline|pre ?(op\w*|test|treatment|biopsy|surg\w*)|gold|copd|ckd"
     r"|risk|probability|score|age|diagnostics|hormone|oxygen|steroid)\b"
 )
+_LATER_AGE = re.compile(r"\bage at (death|last|follow|recurr|relapse|surg|operation|resection|treatment)")
 _TNM_HEADER = re.compile(r"[cp][TNM]")
 _STAGE = re.compile(
     r"(stage )?(I{1,3}|IV)[ABC][123]?|stage \w+|[cp]?T(is|[0-4x][a-c]?)( ?N[0-3x].*)?|[cp]?[NM][0x]", re.I
@@ -29,6 +33,9 @@ _STAGE = re.compile(
 _FEWEST_OF_A_CLASS = 20
 _LEAST_GAP = 0.45
 """Between the shares of the two classes in which a column is filled."""
+_LEAST_RATIO = 10
+"""Or between those shares, for a column that few have at all, as a tumour's markers."""
+_FEWEST_EXPECTED = 10
 _FEWEST_OF_AN_ASSAY = 4
 """This many columns with the same gaps are a test that some did not have."""
 _NEARLY_ALL = 0.98
@@ -39,7 +46,7 @@ def is_named_for_afterwards(header: str) -> bool:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", header)
     words = " ".join(re.findall(r"[^\W\d_]+", spaced)).casefold()
     is_tnm = _TNM_HEADER.fullmatch(header)
-    return bool(is_tnm or (_AFTERWARDS.search(words) and not _BEFOREHAND.search(words)))
+    return bool(is_tnm or _LATER_AGE.search(words) or (_AFTERWARDS.search(words) and not _BEFOREHAND.search(words)))
 
 
 def late_columns(columns: Sequence[Feature], values: Floats, labels: Floats) -> Iterator[tuple[str, str]]:
@@ -47,19 +54,20 @@ def late_columns(columns: Sequence[Feature], values: Floats, labels: Floats) -> 
     known = ~np.isnan(labels)
     values, malignant = values[known], labels[known] == 1
     is_large = min(malignant.sum(), (~malignant).sum()) >= _FEWEST_OF_A_CLASS
-    gaps = np.isnan(values).T
-    with_same_gaps = Counter(own.tobytes() for own in gaps)
-    for column, own, blank in zip(columns, values.T, gaps, strict=True):
+    others = []
+    for column, own in zip(columns, values.T, strict=True):
+        blank = np.isnan(own)
         if not column.concept and is_named_for_afterwards(column.name):
             yield column.name, "by its name"
-        elif why := _by_levels(column):
+        elif why := _by_levels(column) or _by_values(column, own[~blank], malignant[~blank]):
             yield column.name, why
         elif is_large:
-            stands_alone = with_same_gaps[blank.tobytes()] < _FEWEST_OF_AN_ASSAY
-            if why := (stands_alone and _by_gaps(blank, malignant)) or _by_values(
-                column, own[~blank], malignant[~blank]
-            ):
-                yield column.name, why
+            others.append((column.name, blank))
+    # Only these are counted, so that excluding the columns above brings no new one to light.
+    with_same_gaps = Counter(blank.tobytes() for _, blank in others)
+    for name, blank in others:
+        if why := _by_gaps(blank, malignant, stands_alone=with_same_gaps[blank.tobytes()] < _FEWEST_OF_AN_ASSAY):
+            yield name, why
 
 
 def _by_levels(column: Feature) -> str | None:
@@ -72,11 +80,13 @@ def _by_levels(column: Feature) -> str | None:
     return "it holds diagnoses" if names_diagnoses(levels) else None
 
 
-def _by_gaps(blank: Bools, malignant: Bools) -> str | None:
-    cases, controls = (~blank[malignant]).mean(), (~blank[~malignant]).mean()
-    if abs(cases - controls) < _LEAST_GAP:
-        return None
-    return f"it is filled for {cases:.0%} of one class and {controls:.0%} of the other"
+def _by_gaps(blank: Bools, malignant: Bools, stands_alone: bool) -> str | None:
+    emptier, fuller = sorted((~blank[malignant], ~blank[~malignant]), key=np.mean)
+    expected = fuller.mean() * len(emptier)
+    is_of_one_class = expected >= _FEWEST_EXPECTED and _LEAST_RATIO * emptier.sum() <= expected
+    if is_of_one_class or (stands_alone and fuller.mean() - emptier.mean() >= _LEAST_GAP):
+        return f"it is filled for {fuller.mean():.0%} of one class and {emptier.mean():.0%} of the other"
+    return None
 
 
 def _by_values(column: Feature, values: Floats, malignant: Bools) -> str | None:

@@ -64,7 +64,10 @@ def _of_folder(folder: Path) -> tuple[Path, dict[str, Any]]:
 
 
 def _of_table(spreadsheet: Spreadsheet) -> dict[str, Any]:
-    tables = for_training(spreadsheet).modalities
+    parts = for_training(spreadsheet)
+    if parts.question:
+        raise InputError(parts.question)
+    tables = parts.modalities
     columns = {name: [column for column in table.columns if column != "sample_id"] for name, table in tables.items()}
     plugins = {name: {"plugin": plugin_of(name, ModalityConfig(plugin=plugin_for(name)))} for name in tables}
     return {

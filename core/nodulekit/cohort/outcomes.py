@@ -21,11 +21,12 @@ _NOT_CANCER = re.compile(rf"\b(no|not|non)[ -]?(evidence of )?(lung )?({_CANCER}
 _MALIGNANT = re.compile(
     r"cancer|malignan|carcinoma|carcinoid|sarcoma|lymphoma|melanoma|mesothelioma|metasta|\bmets?\b|small[ -]cell"
     r"|large[ -]cell|\b(n?sclc|scc|sqcc|adc|luad|lusc|lcnec|mia|ais|iac|adeno|adenoca|squamous( cell)?$)\b"
+    r"|adenosquamous|\b(lung|cell|squamous) ca\b"
 )
 _BENIGN = re.compile(
     r"benign|granulom|hamartoma|tuberculo|\btb\b|inflammat|infect|pneumonia|abscess|fibros|\bscar|sarcoid|fungal"
     r"|aspergill|cryptococc|histoplasm|pneumocytoma|intra-?pulmonary (lymph )?node|\bresolved|\bresolution|\bstable"
-    r"|mycobacteri|chondroma|amyloid|atelectasis|infarct|rheumatoid"
+    r"|mycobacteri|chondroma|amyloid|atelectasis|infarct|rheumatoid|\bdisappeared"
 )
 _NEGATION = re.compile(r"\b(no|not|non|neg|negative|without|free)\b")
 _HEDGE = re.compile(
@@ -35,9 +36,10 @@ _HEDGE = re.compile(
 )
 _NO_DOUBT = re.compile(
     r"non[ -]?(?=small|mucinous|caseating|necroti|specific|tubercul|hodgkin|keratini)|not otherwise specified"
-    r"|no (growth|change)|atypical (?=carcinoid)|sarcomatoid"
+    r"|atypical (?=carcinoid)|sarcomatoid"
 )
 """Parts of settled diagnoses that would read as a negation, a hedge or the other class."""
+_STABLE = re.compile(r"\bno (interval )?(growth|change)\b|\bunchanged\b")
 _OUTCOME_HEADER = re.compile(r"label|outcome|diagnos|histolog|patholog|malignan|cancer|\b(class|status|result|dx)\b")
 
 
@@ -101,7 +103,7 @@ def proposed_classes(stated: Classes) -> Classes:
 
 
 def _meaning(text: str) -> int | None:
-    plain = _NO_DOUBT.sub("", text_key(text))
+    plain = _STABLE.sub("stable", _NO_DOUBT.sub("", text_key(text)))
     words = _NOT_CANCER.sub("benign", plain)
     is_malignant, is_benign = bool(_MALIGNANT.search(words)), bool(_BENIGN.search(words))
     is_negated = _NEGATION.search(words) and not re.match(r"(benign|malignant) ?[,(-]", plain)

@@ -53,7 +53,7 @@ def with_row_ids(table: Table, ids: str | None = None, patients: str | None = No
         raise InputError(f"{table.source}: has a header and no rows; export it again")
     if first and not any(table.text(first)):  # as an empty first column is read
         return with_row_ids(table.select([name for name in table.columns if name != first]), ids, patients)
-    patients = patients or table.find(*PATIENT_COLUMNS) or _complete(table, _OF_A_PATIENT)
+    patients = patients or table.find(*PATIENT_COLUMNS) or _complete(table, _OF_A_PATIENT) or _repeating(table)
     if ids is None and first and first != patients:
         ids = first
     if ids is None:
@@ -74,6 +74,16 @@ def is_numbered(table: Table) -> bool:
 
 def _lacks_header(table: Table) -> bool:
     return len(table.columns) < 2 or 2 * sum(map(looks_numeric, table.columns)) >= len(table.columns)
+
+
+def _repeating(table: Table) -> str | None:
+    """A column of patients that shows one to have several rows. Its empty cells must not cost the grouping."""
+    for name in table.columns:
+        if _OF_A_PATIENT.fullmatch(name_key(name)):
+            filled = [text for text in table.text(name) if not is_missing(text)]
+            if len(set(filled)) < len(filled):
+                return name
+    return None
 
 
 def _complete(table: Table, kind: re.Pattern[str]) -> str | None:

@@ -35,6 +35,8 @@ class Parts(NamedTuple):
     modalities: dict[str, Table]
     """Under the table's own headers."""
     notes: list[str]
+    question: str | None
+    """What the user has still to settle. Until then, these are only the parts that the proposal would give."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ def for_training(spreadsheet: Spreadsheet) -> Parts:
     table, roles = _read(spreadsheet, {})
     outcome = _outcome(table, roles, spreadsheet)
     spoken_for = {outcome.column, roles.id, roles.patient, *roles.exclude, *roles.subgroups}
-    spoken_for |= set(map(table.find, _DESIGN))
+    keys = _key_columns(table)
+    spoken_for |= {*map(table.find, _DESIGN), *keys}
     chosen = [name for names in roles.modalities.values() for name in names]
     free = [name for name in chosen or table.columns if name not in spoken_for]
     units = sorting.unit_columns(table.select(free))
@@ -68,22 +71,25 @@ def for_training(spreadsheet: Spreadsheet) -> Parts:
         table, [name for name in named if chosen or name in roles.confirm or not identifies(name)]
     )
     late = {name: why for name, why in late_columns(columns, values, outcome.labels) if name not in roles.confirm}
-    if late or not outcome.is_settled:
-        raise InputError(_questions(spreadsheet, table.source, outcome, late))
+    question = _questions(spreadsheet, table.source, outcome, late) if late or not outcome.is_settled else None
     homes = roles.modalities or _sorted(columns, values, units, roles.confirm)
-    modalities = {name: kept for name, names in homes.items() if (kept := [own for own in names if own in free])}
+    usable = set(free) - set(late)
+    modalities = {name: kept for name, names in homes.items() if (kept := [own for own in names if own in usable])}
+    rows = np.flatnonzero(~np.isnan(outcome.labels))
+    if question and not (modalities and len(rows)):
+        raise InputError(question)
     if not modalities:
         raise InputError(f"{table.source}: no column is left to predict from; add some, or exclude fewer")
     used = {name for names in modalities.values() for name in names}
-    rows = np.flatnonzero(~np.isnan(outcome.labels))
     sheet = _sheet(table, outcome, [*roles.subgroups, *filter(None, map(table.find, spreadsheet.compared))])
     notes = [*table.notes, *_outcome_notes(table.source, outcome, roles), *_column_notes(table, roles, modalities)]
+    notes += [f"{table.source}: took the {what} from {name!r}" for name, what in keys.items()]
     if unused := [name for name in table.columns if name not in {*used, *spoken_for}]:
         why = "no modality lists them" if chosen else "they are ids, dates, free text or empty"
         notes.append(f"{table.source}: left out the columns {listed(unused, 12)}, since {why}")
     classed = replace(table, notes=()).take(rows)
     tables = {name: classed.select(["sample_id", *names]) for name, names in modalities.items()}
-    return Parts(sheet.take(rows), tables, notes)
+    return Parts(sheet.take(rows), tables, notes, question)
 
 
 def for_scoring(
@@ -135,6 +141,16 @@ def _read(
         *(n for names in roles.modalities.values() for n in names),
     }
     return (table.rename({site: "site"}) if site and site not in claimed else table), roles
+
+
+def _key_columns(table: Table) -> dict[str, str]:
+    """The table's own columns that became the ids or the patients, and which."""
+    return {
+        name: what
+        for key, what in (("sample_id", "ids"), ("patient_id", "patients"))
+        for name, cells in table.columns.items()
+        if name not in _DESIGN and cells is table.columns.get(key)
+    }
 
 
 def _columns_named(table: Table, name: str, required: bool) -> list[str]:

@@ -62,6 +62,10 @@ _ZIPPED = {
     "Index/Document.iwa": "an Apple Numbers document; export it as Excel or CSV",
     "content.xml": f"an OpenDocument file that is no spreadsheet; {_ASK_FOR_TABLE}",
 }
+_ANNDATA = (
+    "an AnnData or MuData file, whose features need no extraction; give the file itself to `score` or `train`, "
+    "or save a table in Python with `.to_df().rename_axis('sample_id').to_csv(FILE)`"
+)
 _LOCKED = "a workbook that is locked with a password; save a copy without one"
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\ufffd]")
 _MOST_CONTROL_SHARE = 0.05
@@ -72,6 +76,8 @@ def table_kind(content: bytes, path: Path) -> str:
     opening = content[:_OPENING]
     if path.suffix.lower() in (".rds", ".rda", ".rdata"):  # these may be packed in several ways
         raise _refusal(path, _R)
+    if path.suffix.lower() in (".h5ad", ".h5mu") and opening.startswith(b"\x89HDF"):
+        raise _refusal(path, _ANNDATA)
     if opening.startswith(_ZIP):
         return _zipped_kind(content, path)
     if opening.startswith(_OFFICE):
