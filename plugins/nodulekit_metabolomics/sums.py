@@ -47,10 +47,7 @@ def with_class_sums(features: Features) -> Features:
         molar = features.matrix[:, members] * factors[members]
         absent, shares = np.isnan(molar), _shares_in_batch(molar, batches)
         trained = wanted[name].annotations.get("shares") if name in wanted else None
-        if isinstance(trained, dict):
-            lacking = _lacking_share(absent, names, trained)
-        else:
-            lacking = (shares * absent).sum(axis=1)
+        lacking = _lacking_share(absent, names, trained) if isinstance(trained, dict) else (shares * absent).sum(axis=1)
         is_missing = absent.all(axis=1) | (lacking > MAX_UNMEASURED_SHARE)
         columns.append(Feature(name=name, unit=unit, annotations={"class": "sum", "shares": _least(shares, names)}))
         sums.append(np.where(is_missing, np.nan, np.nansum(molar, axis=1)))

@@ -17,9 +17,9 @@ from .estimates import Test as Test
 from .markers import Marker as Marker
 from .markers import marker_table as marker_table
 from .markers import wilcoxon as wilcoxon
-from .proportions import share_malignant as share_malignant
 from .proportions import proportion as proportion
 from .proportions import share as share
+from .proportions import share_malignant as share_malignant
 from .reclassification import Improvement as Improvement
 from .reclassification import idi as idi
 from .reclassification import nri as nri
