@@ -90,13 +90,13 @@ def rules(case: Case) -> Recommendation:
         return PERIFISSURAL if _is_perifissural(case, kind, size) else _first_scan(case, kind, size)
     if kind == "part_solid" and _core_has_grown(case):
         return GROWING_CORE
-    before, rise = _change(case)
-    if nodule.has_grown(case, None if rise is None else rise >= GROWTH_MM):
+    before, after = _sizes_then_and_now(case)
+    if nodule.has_grown(case, after.mm - before.mm >= GROWTH_MM if before and after else None):
         case.flag("the guideline sets no step for a nodule that grows as a whole, so it is worked up")
         return GROWING
     if _is_perifissural(case, kind, size):
         return PERIFISSURAL
-    if before and before.band < size.band:
+    if before and after and before.band < min(after.band, size.band):
         case.flag("the nodule has passed a size limit without growing by 2 mm, so its follow-up starts again")
         return max(_first_scan(case, kind, size), _stable(case, kind, size), key=lambda step: step.caution)
     return _stable(case, kind, max(size, before or size))
@@ -200,22 +200,21 @@ def _is_low_risk(case: Case) -> bool:
     return not unknown
 
 
-def _size(case: Case, measure: Measure, which: str = "the") -> Size:
+def _size(case: Case, measure: Measure) -> Size:
     if not isinstance(measure, Axes):
         band = SMALL if measure < 100 else MEDIUM if measure <= 250 else LARGE
         return Size(rounded(nodule.sphere_diameter(measure)), band)
     axes_first = Axes(rounded(measure.long), rounded(measure.short))
-    why = f"rounding {which} axes before their mean gives another size"
+    why = "rounding the axes before their mean gives another size"
     mm = case.either(why, rounded(measure.mean), rounded(axes_first.mean))
     return Size(mm, SMALL if mm < 6 else MEDIUM if mm <= 8 else LARGE)
 
 
-def _change(case: Case) -> tuple[Size | None, float | None]:
-    """The size at baseline, and the rise in mm since then."""
+def _sizes_then_and_now(case: Case) -> tuple[Size | None, Size | None]:
+    """Measured and rounded alike, so that an unchanged nodule passes no limit."""
     if (both := nodule.measures_then_and_now(case)) is None:
         return None, None
-    before = _size(case, both[0], "the earlier")
-    return before, _size(case, both[1]).mm - before.mm
+    return _size(case, both[0]), _size(case, both[1])
 
 
 def _core(case: Case) -> float:

@@ -171,12 +171,14 @@ def _followed(case: Case, kind: str, size: Size) -> Line:
     core_before = nodule.earlier_core(case) if kind == "part_solid" else None
     if core_before is not None and (core_before == 0 or _is_growth(case, rounded(core_before, 1), _core(case).mm)):
         return _look_up(NEW_OR_GROWING_CORE, _core(case))
-    before, grew = _earlier_size(case)
+    before, after, grew = _change(case)
     then = _at_baseline(case, kind, before or size, core_before)
     if nodule.has_grown(case, grew):
         return _growing(case, kind, size, max(now, then, key=_rank))
-    if _rank(now) > _rank(then):
+    # `size` may be a volume where `before` is a diameter, so only `after` can show that a limit was passed.
+    if _rank(now) > _rank(then) and _rank(_at_baseline(case, kind, after or size)) > _rank(then):
         return now._replace(rule=f"{now.rule} It has enlarged into this category, though by too little to be growth.")
+    then = max(then, now, key=_rank)
     return now if then.category == "2" else _stable(case, then)
 
 
@@ -220,7 +222,7 @@ def _cyst(case: Case) -> Line | None:
         return None
     if not nodule.was_seen_before(case):
         return CYST
-    if not nodule.has_grown(case, _earlier_size(case)[1]):
+    if not nodule.has_grown(case, _change(case)[2]):
         return _stable(case, CYST)
     if kind == "thick_walled":
         case.flag("the cyst's wall was taken to be growing; if only its cystic part is, it is category 3")
@@ -243,20 +245,20 @@ def _core(case: Case) -> Size:
     return Size(rounded(nodule.core(case), 1))
 
 
-def _size(case: Case, measure: Measure, which: str = "the") -> Size:
+def _size(case: Case, measure: Measure) -> Size:
     if not isinstance(measure, Axes):
         return Size(rounded(nodule.sphere_diameter(measure), 1), rounded(measure))
     mean = Axes(rounded(measure.long, 1), rounded(measure.short, 1)).mean
     up, down = rounded(mean, 1), rounded(mean - 0.01, 1)
-    return Size(case.either(f"{which} mean diameter ends in 0.05, and could be rounded either way", up, down))
+    return Size(case.either("the mean diameter ends in 0.05, and could be rounded either way", up, down))
 
 
-def _earlier_size(case: Case) -> tuple[Size | None, bool | None]:
-    """The size at baseline, and whether the rise since then is growth. None where the row does not say."""
+def _change(case: Case) -> tuple[Size | None, Size | None, bool | None]:
+    """The sizes then and now, measured and rounded alike, and whether the rise is growth. None where not given."""
     if (both := nodule.measures_then_and_now(case)) is None:
-        return None, None
-    before = _size(case, both[0], "the earlier")
-    return before, _is_growth(case, before.mm, _size(case, both[1]).mm)
+        return None, None, None
+    before, after = _size(case, both[0]), _size(case, both[1])
+    return before, after, _is_growth(case, before.mm, after.mm)
 
 
 def _is_growth(case: Case, before: float, now: float) -> bool:

@@ -66,3 +66,19 @@ def test_a_growing_nodule_is_never_milder_than_a_stable_one(guideline, patient, 
     said_to_grow = nodulekit.advise(guideline, [row(long, long, growing="yes") for long in lengths])
     for unchanged, *growing in zip(stable, grown, said_to_grow, strict=True):
         assert all(strictness(unchanged) <= strictness(advice) for advice in growing)
+
+
+@pytest.mark.parametrize("guideline", ["lung-rads", "fleischner"])
+def test_an_unchanged_nodule_passes_no_limit(guideline):
+    """Its diameters and its volume may lie on either side of one, and its mean may round either way."""
+    patient = {"age_years": 64, "nodule_type": "solid", "nodule_count": 1, "spiculation": 0}
+    patient |= {"prior_extrathoracic_cancer": 0, "scan_interval_days": 183}
+    rows = []
+    for long, short, volume in [(6.2, 6.0, 95), (5.4, 5.2, 120), (6.0, 5.9, 110), (5.6, 5.2, 90), (7.9, 7.6, 280)]:
+        now = {"diameter_mm": long, "short_diameter_mm": short, "volume_mm3": volume}
+        before = {f"previous_{name}": value for name, value in now.items()}
+        rows.append({"sample_id": f"n{len(rows)}", **patient, **now, **before})
+    for advice in nodulekit.advise(guideline, rows):
+        assert advice.action in ("ct", "optional_ct", "work_up")
+        assert "enlarged" not in advice.rule
+        assert "passed a size limit" not in advice.reason
