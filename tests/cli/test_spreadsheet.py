@@ -158,6 +158,33 @@ def test_the_rest_is_never_benign():
     assert "both malignant and benign" in refusal(Spreadsheet(clinic(), **MAPPED | {"benign": CANCERS[0]}))
 
 
+def test_a_misspelt_value_does_not_cost_its_cancers():
+    misspelt = ["Adenocarcinom", *CANCERS[1:]]
+    assert "No row has 'Adenocarcinom'" in refusal(Spreadsheet(clinic(), **MAPPED | {"malignant": misspelt}))
+    assert len(nodulekit.assemble(Spreadsheet(clinic(), **MAPPED | {"malignant": misspelt + CANCERS})).sheet) == 160
+
+
+def test_stacked_frames_are_numbered():
+    cohort = nodulekit.assemble(Spreadsheet(pd.concat([clinic(), clinic(seed=1)]), **MAPPED))
+    assert list(cohort.sheet.sample_ids) == [str(row) for row in range(1, 321)]
+
+
+def test_an_index_may_name_the_patients():
+    frame = clinic().set_axis(pd.Index([f"H{row // 2}" for row in range(160)], name="Hospital No"))
+    assert len(set(nodulekit.assemble(Spreadsheet(frame, **MAPPED)).sheet.patients)) == 80
+
+
+def test_markers_alone_are_scored_without_ids():
+    labels = np.arange(60) % 2
+    markers = pd.DataFrame(np.random.default_rng(0).random((60, 2)) + labels[:, None] / 3, columns=["IL6", "IL8"])
+    nodulekit.train(markers.add_prefix("protein.").assign(label=labels), "out", validate=False, jobs=1)
+    markers.to_csv("plain.csv", index=False)
+    markers.add_prefix("protein.").to_csv("prefixed.csv", index=False)
+    plain, prefixed = map(nodulekit.Scorer("out/scorer.onnx").score, ("plain.csv", "prefixed.csv"))
+    assert np.isfinite(plain.risk).all()
+    assert plain.risk.tolist() == prefixed.risk.tolist()
+
+
 def test_a_list_may_hold_values_with_commas():
     cohort = nodulekit.assemble(Spreadsheet(clinic(), **MAPPED | {"malignant": ",".join(CANCERS).lower()}))
     assert cohort.sheet.labels.tolist() == [0, 1] * 80
@@ -207,10 +234,11 @@ def test_the_first_message_lists_the_cells_to_correct_and_ends_with_the_command(
     assert first.err.splitlines()[-1].startswith("  nodulekit train audit.xlsx")
 
 
-def test_an_empty_hospital_number_does_not_cost_the_grouping():
-    frame = clinic().assign(**{"Hospital No": [f"H{row // 2}" for row in range(160)]})
-    assert "the table: took the patients from 'Hospital No'" in nodulekit.assemble(Spreadsheet(frame, **MAPPED)).notes
-    frame.loc[7, "Hospital No"] = None
+@pytest.mark.parametrize("header", ["Hospital No", "Pt"])
+def test_an_empty_hospital_number_does_not_cost_the_grouping(header):
+    frame = clinic().assign(**{header: [f"H{row // 2}" for row in range(160)]})
+    assert f"the table: took the patients from {header!r}" in nodulekit.assemble(Spreadsheet(frame, **MAPPED)).notes
+    frame.loc[7, header] = None
     assert "give every nodule its patient" in refusal(Spreadsheet(frame, **MAPPED))
 
 

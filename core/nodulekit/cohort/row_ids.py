@@ -17,6 +17,8 @@ _NUMBER = r"(id|no|nr|num|number|ref|reference|code|identifier|#)"
 _OF_A_PATIENT = re.compile(
     rf"(hospital|hosp|nhs|chi|pt|pat|patient|subject|participant|medicalrecord){_NUMBER}|pid|urn"
 )
+_PT = re.compile(r"Pt\.?")
+"""In this letter case alone: PT is a clotting time, and pT a stage."""
 _OF_A_ROW = re.compile(
     rf"(study|case|record|serial|s|scan|lab|trial|registry|row|anon|research|sample|){_NUMBER}|case|row|index"
 )
@@ -53,7 +55,7 @@ def with_row_ids(table: Table, ids: str | None = None, patients: str | None = No
         raise InputError(f"{table.source}: has a header and no rows; export it again")
     if first and not any(table.text(first)):  # as an empty first column is read
         return with_row_ids(table.select([name for name in table.columns if name != first]), ids, patients)
-    patients = patients or table.find(*PATIENT_COLUMNS) or _complete(table, _OF_A_PATIENT) or _repeating(table)
+    patients = patients or table.find(*PATIENT_COLUMNS) or _patient_column(table)
     if ids is None and first and first != patients:
         ids = first
     if ids is None:
@@ -76,14 +78,13 @@ def _lacks_header(table: Table) -> bool:
     return len(table.columns) < 2 or 2 * sum(map(looks_numeric, table.columns)) >= len(table.columns)
 
 
-def _repeating(table: Table) -> str | None:
-    """A column of patients that shows one to have several rows. Its empty cells must not cost the grouping."""
-    for name in table.columns:
-        if _OF_A_PATIENT.fullmatch(name_key(name)):
-            filled = [text for text in table.text(name) if not is_missing(text)]
-            if len(set(filled)) < len(filled):
-                return name
-    return None
+def _patient_column(table: Table) -> str | None:
+    """One with no empty cell; or else one that repeats a patient, since its gaps must not cost the grouping."""
+    names = [name for name in table.columns if _OF_A_PATIENT.fullmatch(name_key(name)) or _PT.fullmatch(name)]
+    filled = {name: [text for text in table.text(name) if not is_missing(text)] for name in names}
+    complete = [name for name, cells in filled.items() if len(cells) == len(table)]
+    repeating = [name for name, cells in filled.items() if len(set(cells)) < len(cells)]
+    return next(iter(complete or repeating), None)
 
 
 def _complete(table: Table, kind: re.Pattern[str]) -> str | None:

@@ -183,10 +183,16 @@ def _outcome(table: Table, roles: ColumnRoles, spreadsheet: Spreadsheet) -> _Out
     is_plain = all(map(outcomes.is_missing, stated.neither))
     # A cohort for evaluation may lack a class; one whose every value is plain leaves nothing to ask.
     is_mapped = stated.has_both and bool(roles.malignant or roles.benign)
-    is_settled = bool(named) and (is_plain or is_mapped)
-    return _Outcome(
-        column, cells, counts, stated if is_settled else outcomes.proposed_classes(stated), stated, is_settled
-    )
+    proposed = outcomes.proposed_classes(stated)
+    is_misspelt = bool(_absent_values(roles, counts)) and proposed != stated
+    is_settled = bool(named) and (is_plain or is_mapped) and not is_misspelt
+    return _Outcome(column, cells, counts, stated if is_settled else proposed, stated, is_settled)
+
+
+def _absent_values(roles: ColumnRoles, counts: Counter[str]) -> list[str]:
+    present = set(map(outcomes.value_key, counts))
+    named = outcomes.named_values([*roles.malignant, *roles.benign], counts)
+    return [text for text in named if outcomes.value_key(text) not in present]
 
 
 def _as_features(table: Table, names: Sequence[str]) -> tuple[list[Feature], Floats]:
@@ -244,6 +250,8 @@ def _questions(spreadsheet: Spreadsheet, source: str, outcome: _Outcome, late: d
     added: dict[str, str | Sequence[str]] = {}
     if not outcome.is_settled:
         lines += _about_values(outcome)
+        if absent := _absent_values(spreadsheet.roles, outcome.counts):
+            lines.append(f"No row has {listed(absent)}. Correct or remove what you gave, or add the values proposed.")
         added |= {} if spreadsheet.roles.label else {"label": outcome.column}
         added |= _mapping(outcome, spreadsheet.roles)
     if late:
@@ -292,9 +300,7 @@ def _outcome_notes(source: str, outcome: _Outcome, roles: ColumnRoles) -> Iterat
         empty = len(outcome.cells) - outcome.counts.total()
         which = ", ".join(filter(None, [counted(neither), f"empty ({empty:,})" if empty else ""]))
         yield f"{source}: left out {left_out:,} row(s) whose {outcome.column!r} is of neither class: {which}"
-    present = set(map(outcomes.value_key, outcome.counts))
-    named = outcomes.named_values([*roles.malignant, *roles.benign], outcome.counts)
-    if absent := [text for text in named if outcomes.value_key(text) not in present]:
+    if absent := _absent_values(roles, outcome.counts):
         yield f"{source}: no row has {listed(absent)} in {outcome.column!r}; check the spelling"
 
 

@@ -58,9 +58,14 @@ class Spreadsheet:
             table = read_table(self.data)
             unfound = [name for name in (self.roles.label, self.roles.id) if name and not table.find(name)]
             return read_table(self.data, (*unfound, *ID_COLUMNS)) if unfound else table
-        table = as_table(self.data)
-        is_counted = self.data.index.name is None and list(self.data.index) == list(range(len(self.data)))
-        has_own_ids = "sample_id" in self.data.columns or table.find("nodule_id", "nodule_no")
+        frame = self.data
+        if frame.index.has_duplicates and frame.index.name is None and frame.index.dtype.kind == "i":
+            frame = frame.reset_index(drop=True)  # as `concat` leaves it
+        elif frame.index.has_duplicates and frame.index.name not in (None, *frame.columns):
+            frame = frame.reset_index()  # it may name the patients
+        table = as_table(frame)
+        is_counted = frame.index.name is None and list(frame.index) == list(range(len(frame)))
+        has_own_ids = "sample_id" in frame.columns or table.find("nodule_id", "nodule_no")
         if self.roles.label and is_counted and not has_own_ids:  # so that it is numbered as its file would be
             return table.select([name for name in table.columns if name != "sample_id"])
         return table

@@ -59,7 +59,10 @@ def _is_vendor_table(path: Path, card: ModelCard, name: str) -> bool:
     if len(card.modalities) == 1 and path.stat().st_size > _LONG_EXPORT and not _has_prefixed_columns(path, name):
         return True  # without reading it twice
     try:
-        shares = share_columns(read_table(path), stem(path), card)
+        table = read_table(path)
+        if set(table.columns) <= {feature.name for feature in card.modalities[name].features}:
+            return False  # the markers alone, without even ids
+        shares = share_columns(table, stem(path), card)
         return shares.keys() <= {name} and all(header == column for header, column in shares.get(name, {}).items())
     except InputError:
         return True
