@@ -14,6 +14,7 @@ SIZES = (
     Quantity("solid_diameter", _CORE, "mm", 0, 300),
     Quantity("previous_solid_diameter", _earlier(_CORE), "mm", 0, 300),
     Quantity("previous_short_diameter", _earlier(_SHORT), "mm", 0, 300),
+    Quantity("previous_mean_diameter", _earlier("mean diameter, average diameter"), "mm", 0, 300),
 )
 QUESTIONS = (
     # A name and its other spellings; then any words of its own for no, and for yes.

@@ -20,7 +20,12 @@ from nodulekit_clinical.derived import add_derived, add_upper_lobe, in_standard_
 from nodulekit_clinical.early_scorers import Exclusion, unguarded_conditions
 from nodulekit_clinical.variables import NODULE, PATIENT, VOCABULARY, Choice
 
-_EVIDENT = {"age": ("years", 18, 110), "bmi": ("kg/m2", 12, 70), "years_since_quit": ("years", 0, 80)}
+_EVIDENT = {
+    "age": ("years", 18, 110),
+    "bmi": ("kg/m2", 12, 70),
+    "years_since_quit": ("years", 0, 80),
+    "years_since_cancer": ("years", 0, 80),
+}
 """Quantities that people give in one unit only, and the medians that bear it out."""
 _NO_ASSAYS = {variable.name for variable in (*PATIENT, *NODULE)}
 

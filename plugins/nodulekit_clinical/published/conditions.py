@@ -4,7 +4,7 @@ from typing import Any
 
 from nodulekit.schema import CardCondition
 from nodulekit.vocabulary import Quantity
-from nodulekit_clinical.variables import VOCABULARY, Choice
+from nodulekit_clinical.variables import LOBES, VOCABULARY, Choice
 
 GROWING = "the nodule is growing, which this model does not take into account"
 _OUTSIDE = "so is outside the model's population"
@@ -46,6 +46,10 @@ SOLID = (
     *(_must_be_no(concept, _SUBSOLID) for concept in ("subsolid", "part_solid", "ground_glass")),
 )
 NOT_PERIFISSURAL = _must_be_no("perifissural", f"the nodule is perifissural, {_OUTSIDE}")
+NOT_NEW = _must_be_no("new", f"the nodule is new since an earlier scan, {_OUTSIDE}")
+# These two allow every value. Their limits are there so that a word such as `perifissural` or `lung` is flagged.
+READABLE_LOBE = _condition("lobe", low=0, high=len(LOBES) - 1, message=_IMPLAUSIBLE)
+READABLE_CANCER = _condition("prior_extrathoracic_cancer", low=0, high=1, message=_IMPLAUSIBLE)
 INDETERMINATE = _must_be_no("benign_calcification", f"the nodule is benignly calcified, {_OUTSIDE}")
 NOT_CALCIFIED = _must_be_no("calcification", f"the nodule is calcified, {_OUTSIDE}")
 
