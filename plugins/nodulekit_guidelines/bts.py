@@ -61,7 +61,6 @@ SUBSOLID_SCANS = Schedule(
 LOW_RISK, HIGH_RISK = 0.10, 0.70
 FAST_DAYS, SLOW_DAYS = 400, 600
 GROWTH_IN_VOLUME, GROWTH_MM = 0.25, 2
-LARGEST_NODULE_MM = 30
 _MOST_DOUBLINGS = 20  # keeps a mistyped doubling time from overflowing
 
 
@@ -98,7 +97,7 @@ def _solid_first(case: Case) -> Recommendation:
         if risks.brock(case, "solid") < LOW_RISK:
             case.flag("PET/CT was done although the Brock risk is under 10%, and its result is used")
         return _after_pet(case)
-    if nodule.long_axis(case) > LARGEST_NODULE_MM:
+    if nodule.long_axis(case) > nodule.LARGEST_NODULE_MM:
         case.flag("over 30 mm it is a mass, which the guideline and the Brock model do not cover")
         return MASS
     return LOW_BROCK if risks.brock(case, "solid") < LOW_RISK else HIGH_BROCK
@@ -116,11 +115,9 @@ def _subsolid_first(case: Case) -> Recommendation:
 def _too_small(case: Case) -> Recommendation:
     if nodule.is_new(case):
         return _small_but_new(case)
-    if (
-        case.get("prior_lung_cancer")
-        or case.get("recent_cancer")
-        or case.need("prior_extrathoracic_cancer", False, True)
-    ):
+    if (case.get("diameter") or 0) >= 8:
+        case.flag("the volume is under 80 mm3, yet the nodule is 8 mm or more across; check both", "sizes-disagree")
+    if nodule.has_had_cancer(case):
         case.flag("with past or active cancer, the guideline leaves so small a nodule to judgement")
         return TOO_SMALL_WITH_CANCER
     return TOO_SMALL
@@ -149,9 +146,11 @@ def _solid_later(case: Case) -> Recommendation:
 def _by_volume(case: Case, change: float) -> Recommendation:
     """`change` is a fraction of the baseline's volume."""
     has_grown = change >= GROWTH_IN_VOLUME
-    if case.get("growing") and not has_grown:
-        case.flag("`growing` says yes, though the volume rose by under 25%", "columns-contradict")
+    if nodule.stated_growth(case) and not has_grown:
+        case.flag("the nodule is said to be growing, though its volume rose by under 25%", "columns-contradict")
         return CLEAR_GROWTH
+    if not has_grown and case.get("diameter") and (_rise(case) or 0) >= GROWTH_MM:
+        case.flag("the volume rose by under 25%, yet the diameter by 2 mm or more; check both", "sizes-disagree")
     doubling_time = math.inf
     if change > 0:
         doubling_time = rounded(nodule.interval_days(case) / math.log2(1 + change), 2)

@@ -107,7 +107,7 @@ def _exclusion(case: Case) -> Recommendation | None:
         return IMMUNOSUPPRESSED
     if case.get("recent_cancer") or case.get("proven_malignant"):
         return CANCER
-    if case.get("prior_lung_cancer") or case.need("prior_extrathoracic_cancer", False, True):
+    if nodule.has_had_cancer(case):
         if (case.get("years_since_cancer") or 0) >= 5:
             case.flag("the guideline does not say whether a cancer of long ago excludes a patient")
         return CANCER
@@ -120,7 +120,7 @@ def _first_scan(case: Case, kind: str, size: Size) -> Recommendation:
             return SMALL_SOLID_LOW_RISK if _is_low_risk(case) else SMALL_SOLID_HIGH_RISK
         if _is_single(case):
             return MEDIUM_SOLID if size.band == MEDIUM else LARGE_SOLID
-        if size.band == LARGE and (case.get("suspicious_features") or case.need("spiculation", False, True)):
+        if size.band == LARGE and _is_suspicious(case, size):
             return _as_if_single(case, LARGE_SOLID)
         return MULTIPLE_SOLID
     if kind == "part_solid" and size.band != SMALL:
@@ -167,6 +167,11 @@ def _scheduled(schedule: Schedule, months: int, is_optional: bool) -> Recommenda
 
 def _is_single(case: Case) -> bool:
     return nodule.nodule_count(case) == 1
+
+
+def _is_suspicious(case: Case, size: Size) -> bool:
+    is_mass = size.mm > nodule.LARGEST_NODULE_MM
+    return bool(is_mass or case.get("suspicious_features") or case.need("spiculation", False, True))
 
 
 def _as_if_single(case: Case, step: Recommendation) -> Recommendation:

@@ -46,6 +46,7 @@ NON_SOLID = (
     Line(0, "2", "Non-solid, under 30 mm (14137 mm3), even if new or growing."),
     Line(30, "3", "Non-solid, 30 mm (14137 mm3) or more."),
 )
+SLOW_NON_SOLID = Line(0, "2", "Non-solid, 30 mm (14137 mm3) or more, and growing slowly.")
 JUXTAPLEURAL = Line(0, "2", "Juxtapleural, of typical shape and under 10 mm (524 mm3).")
 NO_NODULE = Line(0, "1", "No nodule.")
 BENIGN = Line(0, "1", "Fat, or complete, central, popcorn or ring calcification.")
@@ -112,7 +113,7 @@ def _is_suspicious(case: Case) -> bool:
 def _line(case: Case) -> Line:
     if case.get("nodule_count") == 0 and not any(map(case.get, ("diameter", "mean_diameter", "volume"))):
         return NO_NODULE
-    if case.get("proven_benign"):
+    if _is_proven_benign(case):
         return PROVEN_BENIGN
     if airway := _airway(case):
         return airway
@@ -121,6 +122,12 @@ def _line(case: Case) -> Line:
         # A cyst with a nodule is managed by the more worrying of the two.
         return max(cyst, _nodule(case), key=_rank) if case.get("nodule_type") else cyst
     return BENIGN if nodule.looks_benign(case) else _nodule(case)
+
+
+def _is_proven_benign(case: Case) -> bool:
+    if case.get("proven_benign") and nodule.has_enlarged(case):
+        return case.either("the nodule was proven benign, yet is growing", True, False)
+    return bool(case.get("proven_benign"))
 
 
 def _nodule(case: Case) -> Line:
@@ -168,6 +175,8 @@ def _followed(case: Case, kind: str, size: Size) -> Line:
     now = _at_baseline(case, kind, size)
     if kind == "non_solid" and not size.reaches(30):
         return now
+    if kind == "non_solid" and case.get("slow_growth") and not _earlier_size(case)[1]:
+        return SLOW_NON_SOLID
     core_before = nodule.earlier_core(case) if kind == "part_solid" else None
     if core_before is not None and (core_before == 0 or _is_growth(case, rounded(core_before, 1), _core(case).mm)):
         return _look_up(NEW_OR_GROWING_CORE, _core(case))

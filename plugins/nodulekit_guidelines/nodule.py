@@ -8,6 +8,8 @@ from typing import NamedTuple
 from nodulekit import Case
 
 DAYS_PER_MONTH = 30.44
+LARGEST_NODULE_MM = 30
+"""Anything larger is a mass."""
 
 # What is tried for a missing input. Each list has a value on both sides of every limit, and an ordinary one first.
 _DIAMETERS = (7.0, 3.0, 5.0, 9.0, 16.0, 31.0)
@@ -19,12 +21,16 @@ _LONG_AXIS_OVER_SPHERE = (0.6, 3.0)
 """A long axis lies within these multiples of the diameter of a sphere with the nodule's volume."""
 _SMALLEST_NODULE_MM = 3
 _GROUND_GLASS_RIM_MM = 2
+_MEASURING_ERROR_MM = 1.5
+"""A rise of more than this is the least that any of the guidelines calls growth."""
+_EARLIER_SIZES = ("previous_diameter", "previous_mean_diameter", "previous_volume")
 _COMPARISONS = (
-    "previous_diameter",
+    *_EARLIER_SIZES,
     "previous_short_diameter",
-    "previous_volume",
     "previous_solid_diameter",
     "growing",
+    "slow_growth",
+    "diameter_change",
     "volume_doubling_time",
 )
 """Inputs that compare this scan with an earlier one."""
@@ -55,12 +61,15 @@ def sphere_diameter(volume: float) -> float:
 def check_sizes(case: Case) -> None:
     """Refuse sizes that cannot be, and flag those that do not fit together."""
     long, short, volume = case.get("diameter"), case.get("short_diameter"), case.get("volume")
-    if 0 in (long, short, volume, case.get("mean_diameter")):
+    mean = case.get("mean_diameter")
+    if 0 in (long, short, volume, mean):
         raise case.refuse("a size of 0 is no nodule; leave the cell empty if it was not measured", "impossible-value")
     if long and long < _SMALLEST_NODULE_MM:
         case.note(f"a diameter of {long:g} mm is very small; check that it is not in cm", "tiny-diameter")
     if long and short and short > long:
         case.flag("diameter_mm is less than short_diameter_mm; give the longest", "columns-contradict")
+    if long and mean and mean > long + _MEASURING_ERROR_MM:
+        case.flag("diameter_mm is less than mean_diameter_mm; give the longest", "columns-contradict")
     lowest, highest = _LONG_AXIS_OVER_SPHERE
     if long and volume and not lowest <= long / sphere_diameter(volume) <= highest:
         case.flag("diameter_mm and volume_mm3 cannot be of one nodule; check them and their units", "sizes-disagree")
@@ -89,22 +98,33 @@ def measure(case: Case) -> Measure:
 def measures_then_and_now(case: Case) -> tuple[Measure, Measure] | None:
     """Like with like: the axes or the volumes, and the long axes alone where a scan lacks the short one."""
     before, now = case.get("previous_diameter"), case.get("diameter")
+    means = _means_then_and_now(case)
     volume_before, volume_now = case.get("previous_volume"), case.get("volume")
     if volume_before and volume_now:
-        if not (before and now):
+        if not (means or (before and now)):
             if volume_now > volume_before:
                 case.flag("growth was judged from volumes alone, by the diameters of spheres of those volumes")
             return volume_before, volume_now
         if case.either("the diameters and the volumes differ on how it has changed", False, True):
             return volume_before, volume_now
-    if not (before and now):
-        return None
-    short_before, short_now = case.get("previous_short_diameter"), case.get("short_diameter")
-    if short_before and short_now:
-        return Axes(before, short_before), Axes(now, short_now)
-    lacking = "short_diameter_mm" if short_before else "previous_short_diameter_mm"
+    if means or not (before and now):
+        return means
+    lacking = "short_diameter_mm" if case.get("previous_short_diameter") else "previous_short_diameter_mm"
     case.flag(f"growth was judged by the long axis alone; give {lacking}", "presumed-input")
     return Axes(before, before), Axes(now, now)
+
+
+def _means_then_and_now(case: Case) -> tuple[Axes, Axes] | None:
+    before, now = _axes(case, "previous_"), _axes(case, "")
+    return (before, now) if before and now else None
+
+
+def _axes(case: Case, when: str) -> Axes | None:
+    """Both axes of one scan, for which their mean may stand."""
+    long, short, mean = (case.get(f"{when}{size}") for size in ("diameter", "short_diameter", "mean_diameter"))
+    if long and short:
+        return Axes(long, short)
+    return Axes(mean, mean) if mean else None
 
 
 def nodule_type(case: Case) -> str:
@@ -136,10 +156,9 @@ def core(case: Case) -> float:
 def earlier_core(case: Case) -> float:
     """0 means that there was none. A nodule that is only said to have grown may have grown in its core."""
     now = core(case)
-    has_earlier_size = case.get("previous_diameter") or case.get("previous_volume")
-    if has_earlier_size or case.get("previous_solid_diameter") is not None:
+    if any(map(case.get, _EARLIER_SIZES)) or case.get("previous_solid_diameter") is not None:
         return case.need("previous_solid_diameter", now, 0.0)
-    return case.presume("previous_solid_diameter", now, 0.0) if case.need("growing", False, True) else now
+    return case.presume("previous_solid_diameter", now, 0.0) if _need_growth(case) else now
 
 
 def nodule_count(case: Case) -> float:
@@ -152,7 +171,7 @@ def nodule_count(case: Case) -> float:
 
 def is_new(case: Case) -> bool:
     """An earlier size of 0 also says so."""
-    earlier = [size for size in (case.get("previous_diameter"), case.get("previous_volume")) if size is not None]
+    earlier = [size for size in map(case.get, _EARLIER_SIZES) if size is not None]
     stated = case.get("new")
     if stated and any(earlier):
         raise case.refuse("a new nodule has no earlier size; correct `new`, or clear the earlier size")
@@ -177,14 +196,31 @@ def has_grown(case: Case, by_sizes: bool | None) -> bool:
             if case.get(f"previous_{size}") and not case.get(size):
                 case.flag(f"previous_{column} cannot be compared with this scan; give {column}", "unpaired-size")
         case.note(
-            "growth goes by `growing`, for want of a previous_diameter_mm or previous_volume_mm3 to compare",
+            "growth is taken as stated, for want of a previous_diameter_mm or previous_volume_mm3 to compare",
             "growth-as-stated",
         )
-        return case.need("growing", False, True)
-    stated = case.get("growing")
+        return _need_growth(case)
+    stated = stated_growth(case)
     if stated is None:
         return by_sizes
-    return case.either("`growing` disagrees with the guideline's own measure of growth", by_sizes, stated)
+    return case.either("the stated growth disagrees with the guideline's own measure of it", by_sizes, stated)
+
+
+def stated_growth(case: Case) -> bool | None:
+    """What the row says of growth, apart from its sizes. None if it says nothing."""
+    has_both_diameters = case.get("diameter") and case.get("previous_diameter")
+    change = None if has_both_diameters else case.get("diameter_change")
+    if case.get("slow_growth") or (change or 0) > _MEASURING_ERROR_MM:
+        return True
+    growing: bool | None = case.get("growing")
+    if growing is None and change is not None and change <= 0:
+        return False
+    return growing
+
+
+def _need_growth(case: Case) -> bool:
+    stated = stated_growth(case)
+    return case.need("growing", False, True) if stated is None else stated
 
 
 def interval_days(case: Case) -> float:
@@ -201,7 +237,7 @@ def next_scan(schedule: Sequence[tuple[int, int]], elapsed: int) -> tuple[int, i
 
 
 def looks_benign(case: Case) -> bool:
-    """Fat or a benign pattern of calcification, in a nodule that is not spiculated."""
+    """Fat or a benign pattern of calcification, in a nodule with no sign against it."""
     calcified = case.get("benign_calcification")
     if calcified is None and (calcified := case.get("calcification")):
         case.note(
@@ -212,17 +248,37 @@ def looks_benign(case: Case) -> bool:
         calcified = case.presume("benign_calcification", False, True, flag=False)
     if not (calcified or case.get("fat_in_nodule")):
         return False
-    if case.get("spiculation") or _has_enlarged(case):
-        return case.either("the nodule has benign calcification or fat, yet is spiculated or growing", True, False)
+    if sign := _worrying_sign(case):
+        return case.either(f"the nodule has benign calcification or fat, yet {sign}", True, False)
     return True
 
 
-def _has_enlarged(case: Case) -> bool:
+def _worrying_sign(case: Case) -> str | None:
+    signs = {
+        "is spiculated": case.get("spiculation"),
+        "has suspicious features": case.get("suspicious_features"),
+        "is growing": has_enlarged(case),
+        "is subsolid": case.get("nodule_type") in ("part_solid", "non_solid"),
+        "takes up FDG": case.get("pet_uptake") in ("moderate", "intense"),
+    }
+    return next((sign for sign, is_present in signs.items() if is_present), None)
+
+
+def has_enlarged(case: Case) -> bool:
     """By the least that any of the guidelines calls growth."""
     diameter, volume = case.get("diameter") or 0, case.get("volume") or 0
-    is_wider = rounded(diameter - (case.get("previous_diameter") or diameter), 1) > 1.5
+    rises = [diameter - (case.get("previous_diameter") or diameter)]
+    if means := _means_then_and_now(case):
+        rises.append(means[1].mean - means[0].mean)
+    is_wider = rounded(max(rises), 1) > _MEASURING_ERROR_MM
     is_larger = volume >= 1.25 * (case.get("previous_volume") or math.inf)
-    return bool(case.get("growing") or is_wider or is_larger)
+    return bool(stated_growth(case) or is_wider or is_larger)
+
+
+def has_had_cancer(case: Case) -> bool:
+    if any(map(case.get, ("recent_cancer", "prior_lung_cancer", "years_since_cancer"))):
+        return True
+    return case.need("prior_extrathoracic_cancer", False, True)
 
 
 def is_lymph_node(case: Case) -> bool:

@@ -21,7 +21,7 @@ from nodulekit.schema.guideline import Cells, Doubt
 from nodulekit.schema.specs import Guideline
 from nodulekit.tables import ID_COLUMNS, PATIENT_COLUMNS, Table, as_table
 
-_NODULE_COLUMNS = ("nodule_id", "nodule_no", "nodule_number", "nodule", "lesion_id", "lesion")
+_NODULE_COLUMNS = ("nodule_id", "nodule_no", "nodule_number", "nodule #", "nodule", "lesion_id", "lesion")
 _EXAMINATION_COLUMNS = (
     "exam_id",
     "examination_id",
