@@ -175,12 +175,12 @@ def _followed(case: Case, kind: str, size: Size) -> Line:
     now = _at_baseline(case, kind, size)
     if kind == "non_solid" and not size.reaches(30):
         return now
-    if kind == "non_solid" and case.get("slow_growth") and not _earlier_size(case)[1]:
-        return SLOW_NON_SOLID
     core_before = nodule.earlier_core(case) if kind == "part_solid" else None
     if core_before is not None and (core_before == 0 or _is_growth(case, rounded(core_before, 1), _core(case).mm)):
         return _look_up(NEW_OR_GROWING_CORE, _core(case))
     before, after, grew = _change(case)
+    if kind == "non_solid" and case.get("slow_growth") and not grew:
+        return SLOW_NON_SOLID
     then = _at_baseline(case, kind, before or size, core_before)
     if nodule.has_grown(case, grew):
         return _growing(case, kind, size, max(now, then, key=_rank))
