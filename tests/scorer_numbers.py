@@ -1,6 +1,7 @@
 """Searching a scorer for its patients' readings."""
 
 import re
+from fractions import Fraction
 
 import numpy as np
 import onnx
@@ -22,4 +23,9 @@ def readings_held(scorer, readings):
     numbers = np.abs([*graph_numbers(onnx.load_from_string(scorer.content)), *map(float, written)])
     with np.errstate(invalid="ignore"):
         forms = np.abs([telling, np.log2(telling), np.log2(telling + 1)])
-    return telling[np.isin(forms, numbers).any(axis=0)].tolist()
+    return [value for value in forms[np.isin(forms, numbers)].tolist() if not _is_simple_fraction(value)]
+
+
+def _is_simple_fraction(value):
+    """A share of a few reads can equal a share of a few patients."""
+    return float(Fraction(value).limit_denominator(200)) == value
