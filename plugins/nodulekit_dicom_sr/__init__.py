@@ -10,6 +10,7 @@ def nodulekit_writers() -> list[Writer]:
             name="dicom-sr",
             summary="A folder with a DICOM measurement report and a SEG for each nodule",
             write="nodulekit_dicom_sr.writing:write_reports",
+            write_assessment="nodulekit_dicom_sr.writing:write_assessment",
             suffix=".dcm",
             several_files=True,
         )

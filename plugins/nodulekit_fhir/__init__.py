@@ -11,6 +11,7 @@ def nodulekit_writers() -> list[Writer]:
             summary="A FHIR R4 Bundle: each RiskAssessment, with its Device and Observations",
             write="nodulekit_fhir.writing:write_bundle",
             read="nodulekit_fhir.reading:read_bundle",
+            write_assessment="nodulekit_fhir.writing:write_assessment",
             suffix=".json",
         )
     ]

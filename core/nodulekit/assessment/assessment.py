@@ -1,20 +1,18 @@
 """One patient's nodules, and the formats that they are written in."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from nodulekit.assessment.results import AssessedNodule
-from nodulekit.errors import InputError, PluginError
+from nodulekit.errors import InputError
 from nodulekit.guidelines.results import Advice
 from nodulekit.imaging.header import Header
 from nodulekit.outputs import output_file, output_folder
 from nodulekit.registry import registry, resolve
 from nodulekit.schema.base import RESEARCH_USE
-from nodulekit.schema.specs import Guideline
-from nodulekit.tables import write_csv
+from nodulekit.schema.specs import Guideline, Writer
 
 ONLY_MARKED = "nodulekit finds no nodules itself: only those that were pointed at are assessed and counted."
 
@@ -67,7 +65,7 @@ class Assessment:
         """
         path = Path(target) if isinstance(target, Path | str) else None
         writer = registry().writers[format or _format_of(path)]
-        write = _writer_named(writer.name)
+        write = _function_of(writer)
         if writer.several_files:
             if path is None:
                 raise InputError(f"the format {writer.name} writes several files; name a folder for them with -o")
@@ -88,61 +86,9 @@ def _format_of(path: Path | None) -> str:
     return "html" if suffix == "htm" else suffix if suffix in registry().writers else "csv"
 
 
-def _writer_named(name: str) -> Any:
-    """A plugin's format takes assessments if `write_assessment` stands beside its function for scores."""
-    if name in _OWN_FORMATS:
-        return _OWN_FORMATS[name]
-    module = registry().writers[name].write.partition(":")[0]
-    try:
-        return resolve(f"{module}:write_assessment")
-    except PluginError:
-        raise InputError(f"an assessment cannot be written as {name}; use csv, json, html, fhir or dicom-sr") from None
-
-
-def _write_csv(assessment: Assessment, stream: BinaryIO) -> None:
-    rows = assessment.rows()
-    write_csv({name: [row[name] for row in rows] for name in rows[0]}, stream)
-
-
-def _write_json(assessment: Assessment, stream: BinaryIO) -> None:
-    header = assessment.header
-    document = {
-        "format": "nodulekit-assessment",
-        "patient_id": assessment.patient_id,
-        "scan_date": header.scan_date and header.scan_date.isoformat(),
-        "nodules": [row | _details(nodule) for row, nodule in zip(assessment.rows(), assessment, strict=True)],
-        "sources": {name: guideline.source for name, guideline in assessment.guidelines.items()},
-        "notes": list(assessment.notes),
-        "cautions": assessment.cautions,
-    }
-    stream.write(json.dumps(document, indent=2, allow_nan=False).encode() + b"\n")
-
-
-def _details(nodule: AssessedNodule) -> dict[str, Any]:
-    answers: dict[str, Any] = {**nodule.risks, **nodule.advice}
-    return {
-        "inputs": nodule.facts.row() if nodule.facts else {},
-        "findings": [{"code": own.code, "severity": own.severity, "message": own.text} for own in nodule.findings],
-        "needs": {name: list(answer.needs) for name, answer in answers.items() if answer.needs},
-        "rules": {name: advice.rule for name, advice in nodule.advice.items() if advice.rule},
-        "scorers": {
-            name: {"sha256": scores.scorer_sha256, "cautions": scores.card.cautions}
-            for name, scores in nodule.scores.items()
-        },
-    }
-
-
-def _write_html(assessment: Assessment, stream: BinaryIO) -> None:
-    from nodulekit.assessment.sheet import write_sheet  # jinja2 and Pillow
-
-    write_sheet(
-        assessment.patient_id,
-        assessment.nodules,
-        assessment.guidelines,
-        assessment.examination,
-        [*assessment.notes, *assessment.cautions],
-        stream,
-    )
-
-
-_OWN_FORMATS = {"csv": _write_csv, "json": _write_json, "html": _write_html}
+def _function_of(writer: Writer) -> Any:
+    if writer.write_assessment is None:
+        writers = registry().writers
+        able = ", ".join(name for name in writers if writers[name].write_assessment)
+        raise InputError(f"an assessment cannot be written as {writer.name}; use one of {able}")
+    return resolve(writer.write_assessment)

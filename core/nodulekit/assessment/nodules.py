@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from nodulekit.assessment.pointing import Pointer
 from nodulekit.errors import InputError
 from nodulekit.imaging.growth import Growth
 from nodulekit.imaging.header import Header, header_of
-from nodulekit.imaging.marking import MarkedScan, read_nodule
+from nodulekit.imaging.marking import MarkedScan, ScanFiles
 from nodulekit.imaging.measures import Measures, measure
 from nodulekit.schema.findings import Finding
 
@@ -52,12 +51,12 @@ class MeasuredNodule:
         return replace(self, findings=(*self.findings, Finding(self.sample_id, message, code=code, is_note=is_note)))
 
 
-def sight(ct: Path, pointer: Pointer) -> Sighting:
-    marked = read_nodule(ct, pointer.options)
+def sight(ct: ScanFiles, pointer: Pointer) -> Sighting:
+    marked = ct.nodule(pointer.options)
     return Sighting(pointer, marked, measure(marked.nodule))
 
 
-def sight_each(ct: Path, pointers: Sequence[Pointer]) -> list[Sighting | InputError]:
+def sight_each(ct: ScanFiles, pointers: Sequence[Pointer]) -> list[Sighting | InputError]:
     """One mark that cannot be measured spares the rest. If none can, that is the error."""
     outcomes: list[Sighting | InputError] = []
     for pointer in pointers:
@@ -69,7 +68,7 @@ def sight_each(ct: Path, pointers: Sequence[Pointer]) -> list[Sighting | InputEr
     if len(errors) == len(outcomes):
         raise InputError(*dict.fromkeys(problem for error in errors for problem in error.problems))
     if len({own.marked.scan.series_uids for own in outcomes if isinstance(own, Sighting)}) > 1:
-        raise InputError(f"{ct}: the masks were drawn on different series; choose one with --series")
+        raise InputError(f"{ct.path}: the masks were drawn on different series; choose one with --series")
     return outcomes
 
 

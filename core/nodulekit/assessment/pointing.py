@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nodulekit.errors import InputError, validating
-from nodulekit.imaging.marking import read_scan
+from nodulekit.imaging.marking import ScanFiles
 from nodulekit.imaging.marks import read_marks
 from nodulekit.imaging.options import NoduleOptions
 from nodulekit.imaging.pixels import NumberedImages
@@ -24,7 +24,7 @@ class Pointer(NamedTuple):
 
 
 def pointers_on(
-    ct: Path,
+    ct: ScanFiles,
     series: str | None,
     at: Sequence[Position] = (),
     pixel: Sequence[Position] = (),
@@ -33,7 +33,7 @@ def pointers_on(
     segments: Sequence[str] = (),
 ) -> list[Pointer]:
     """In the order of these arguments. Each segment of a mask is a nodule, unless some `segments` are chosen."""
-    if absent := [path for path in (ct, *masks, *marks) if not path.exists()]:
+    if absent := [path for path in (ct.path, *masks, *marks) if not path.exists()]:
         raise InputError(*(f"{path}: no such file or folder" for path in absent))
     if segments and not masks:
         raise InputError("--segment chooses among the segments of a mask; give --mask too")
@@ -52,8 +52,8 @@ def pointers_on(
         pointers += _in_mask(path, series, segments)
     if len(pointers) > MOST_MARKS:
         raise InputError(
-            f"{ct}: has {len(pointers):,} marks, and {MOST_MARKS} is the most; keep the nodules, without a detector's "
-            "unlikely candidates"
+            f"{ct.path}: has {len(pointers):,} marks, and {MOST_MARKS} is the most; keep the nodules, without a "
+            "detector's unlikely candidates"
         )
     return pointers
 
@@ -67,10 +67,10 @@ def _in_mask(path: Path, series: str | None, chosen: Sequence[str]) -> list[Poin
     ]
 
 
-def _names_of(ct: Path, series: str | None) -> frozenset[str]:
+def _names_of(ct: ScanFiles, series: str | None) -> frozenset[str]:
     """LUNA's files are named after their series. A DICOM folder's name counts for nothing beside its UID."""
-    scan = read_scan(ct, series)
-    return scan.series_uids or frozenset([scan.sample_id, ct.name])
+    scan = ct.scan(series)
+    return scan.series_uids or frozenset([scan.sample_id, ct.path.name])
 
 
 def _written(position: Position) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from nodulekit.assessment.nodules import MeasuredNodule, Sighting
 from nodulekit.errors import InputError
 from nodulekit.imaging.growth import measure_growth
+from nodulekit.imaging.sides import side_of
 
 
 def with_growth(nodule: MeasuredNodule, earlier: Sighting, days: float | None) -> MeasuredNodule:
@@ -30,6 +31,13 @@ def with_growth(nodule: MeasuredNodule, earlier: Sighting, days: float | None) -
         nodule = nodule.with_finding("growth-uncertain", f"growth is uncertain: {growth.reason}")
     if _specimen(earlier) == _specimen(today):
         nodule = nodule.with_finding("same-scan-twice", "the earlier scan is today's scan again; check --prior")
+    side_then, side_now = side_of(earlier.marked.nodule), side_of(today.marked.nodule)
+    if side_then and side_now and side_then != side_now:
+        why = (
+            f"the nodule is on the patient's {side_now}, and the earlier one on the {side_then}, so their growth "
+            "means nothing; point at the same nodule on both scans, in the same order"
+        )
+        nodule = nodule.with_finding("opposite-sides", why)
     if earlier.marked.outline != today.marked.outline:
         why = "one outline is drawn and the other is from a click, so sizes differ by method; mark both alike"
         nodule = nodule.with_finding("outlines-differ", why)

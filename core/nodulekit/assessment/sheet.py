@@ -1,46 +1,41 @@
 """An assessment as the patient's page."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from typing import BinaryIO
 
 from nodulekit.advice.combinations import combinations_scored
+from nodulekit.assessment.assessment import Assessment
 from nodulekit.assessment.facts import Facts
 from nodulekit.assessment.nodules import MeasuredNodule
 from nodulekit.assessment.results import AssessedNodule, doubling_time_in_words, step_in_words
 from nodulekit.assessment.risks import to_give
 from nodulekit.guidelines.results import Advice
-from nodulekit.imaging.pictures import field_of, views_of
+from nodulekit.imaging.pictures import Picture, field_of, picture_of
 from nodulekit.schema.findings import sentences
 from nodulekit.schema.specs import Guideline
 from nodulekit.scoring.panels import panel_of
-from nodulekit.scoring.sheets import Block, Picture, Sheet, Step, write_sheets
+from nodulekit.scoring.sheets import Block, Sheet, Step, write_sheets
 from nodulekit.scoring.wording import label, value_in_words
 
 _IN_SENTENCES = {"optional_ct": "optional CT", "pet_ct": "PET/CT", "work_up": "work-up", "ct": "CT"}
 
 
-def write_sheet(
-    patient_id: str,
-    nodules: Sequence[AssessedNodule],
-    guidelines: Mapping[str, Guideline],
-    examination: Mapping[str, Advice],
-    notes: Sequence[str],
-    stream: BinaryIO,
-) -> None:
+def write_html(assessment: Assessment, stream: BinaryIO) -> None:
+    nodules, guidelines = assessment.nodules, assessment.guidelines
     ran = {name: scores for nodule in nodules for name, scores in nodule.scores.items()}
     not_run = (f"{name}: {risk.remark}" for own in nodules for name, risk in own.risks.items() if risk.remark)
     own_notes = (finding.text for nodule in nodules for finding in nodule.findings if finding.is_note)
     sources = "; ".join(guideline.source for guideline in guidelines.values())
     sheet = Sheet(
-        patient_id,
+        assessment.patient_id,
         cards={name: scores.card for name, scores in ran.items()},
         scorers=[f"{name} {scores.scorer_sha256[:8]}" for name, scores in ran.items()],
         blocks=[_block(nodule, guidelines) for nodule in nodules],
-        header=next(nodule.facts.nodule.today.header for nodule in nodules if nodule.facts),
-        examination=list(_examination(guidelines, examination)) if len(nodules) > 1 else (),
+        header=assessment.header,
+        examination=list(_examination(guidelines, assessment.examination)) if len(nodules) > 1 else (),
         not_run=list(dict.fromkeys(not_run)),
-        notes=[*dict.fromkeys(own_notes), *notes],
+        notes=[*dict.fromkeys(own_notes), *assessment.notes, *assessment.cautions],
         sources=sources,
     )
     write_sheets("assessment", [sheet], stream)
@@ -99,9 +94,7 @@ def _pictures(nodule: MeasuredNodule) -> Iterator[Picture]:
         shown[f"Earlier scan, {nodule.growth.days:,.0f} days before"] = nodule.earlier
     field_mm = field_of(*(own.marked.nodule for own in shown.values()))
     for when, own in shown.items():
-        outline = "outline from a click" if own.marked.outline == "click" else "outline as drawn"
-        caption = f"{when}: {own.measures.long_diameter_mm:.1f} mm along the blue line; {outline}"
-        yield Picture(caption, views_of(own.marked.nodule, field_mm, own.measures.long_axis))
+        yield picture_of(when, own.marked.nodule, own.measures, field_mm)
 
 
 def _measures(facts: Facts) -> Iterator[tuple[str, str]]:

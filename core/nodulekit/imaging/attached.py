@@ -10,12 +10,12 @@ import numpy as np
 
 from nodulekit.errors import InputError
 from nodulekit.imaging.dicom_folder import DicomFolder
-from nodulekit.imaging.geometry import Grid, Patch
+from nodulekit.imaging.geometry import Grid, Nodule, Patch
 from nodulekit.imaging.raster_files import read_raster
 from nodulekit.imaging.scan import Scan
 
 
-def reopened(attachment: Mapping[str, Any]) -> tuple[Scan, Patch]:
+def reopened(attachment: Mapping[str, Any]) -> tuple[Scan, Nodule]:
     """An `InputError` if the scan's files are gone, or hold another scan by now."""
     stated = attachment["mask"]
     bits = np.unpackbits(np.frombuffer(base64.b64decode(stated["bits"]), np.uint8), count=np.prod(stated["shape"]))
@@ -27,7 +27,7 @@ def reopened(attachment: Mapping[str, Any]) -> tuple[Scan, Patch]:
         scan.require(mask.box, margin_mm=0)
     if not is_in_place or scan.source(mask.box)["specimen"] != attachment["specimen"]:
         raise InputError(f"{scan.path}: no longer holds the scan that was measured")
-    return scan, mask
+    return scan, Nodule(scan.grid, mask, scan.read, stated["source"])
 
 
 def _scan(attachment: Mapping[str, Any]) -> Scan:

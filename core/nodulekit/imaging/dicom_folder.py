@@ -63,6 +63,7 @@ class DicomFolder:
         self.masks: list[DicomFile] = []
         self._damaged: list[str] = []
         self._others: set[str] = set()
+        self._opened: dict[int, Series] = {}  # by the id of its stack, so that its slices are decoded once
         planes: Planes = {}
         with reading(self.path, "a folder"):
             files = list(files_of(paths))
@@ -89,6 +90,10 @@ class DicomFolder:
             return []
         frames = frames_of(file, dataset)
         return [frame for frame in frames if all(frame.plane()) and len(frame.position()) == 3]
+
+    def frames(self) -> list[Frame]:
+        """The CT slices of every series."""
+        return [frame for stack in self._stacks for frame in stack.frames]
 
     def only_mask(self) -> DicomFile:
         if len(self.masks) != 1:
@@ -125,8 +130,11 @@ class DicomFolder:
             fault = f"holds {len(chosen)} CT series or acquisitions" if chosen else f"has no series {asked!r}"
             choices = "; ".join(stack.describe() for stack in (chosen or stacks)[:20])
             raise InputError(f"{self.path}: {fault}; set `series` to one of: {choices}")
-        with reading(self.path, "a DICOM series"):
-            return Series(self.path, chosen[0].frames, self._damaged)
+        [stack] = chosen
+        if id(stack) not in self._opened:
+            with reading(self.path, "a DICOM series"):
+                self._opened[id(stack)] = Series(self.path, stack.frames, self._damaged)
+        return self._opened[id(stack)]
 
 
 def _rejoined(planes: Planes) -> Planes:

@@ -2,7 +2,8 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 
@@ -102,6 +103,54 @@ class MarkedScan:
         }
 
 
+class ScanFiles:
+    """A CT's files, read once however many nodules are marked on them."""
+
+    def __init__(self, files: Files) -> None:
+        self.paths = [Path(files)] if isinstance(files, Path | str) else [Path(file) for file in files]
+
+    @property
+    def path(self) -> Path:
+        return self.paths[0]
+
+    @cached_property
+    def content(self) -> Raster | DicomFolder:
+        return _read_volume(self.paths) if any(map(is_raster, self.paths)) else DicomFolder(self.paths)
+
+    def scan(self, series: str | None = None, drawing: Drawing | None = None) -> Scan:
+        if isinstance(self.content, Raster):
+            return replace(self.content)  # it shares the voxels, but a mask may settle its grid
+        return self.content.series(series, drawing)
+
+    def nodule(self, options: NoduleOptions) -> MarkedScan:
+        scan, drawing, findings = self._with_drawing(options)
+        if drawing:
+            mask, doubts = drawing.on(scan)
+        elif options.at:
+            mask, doubts = segment_at(scan, options.at, options.refines_clicks())
+        else:
+            raise InputError(f"{scan.path}: the nodule is not marked; set `mask` to a mask file, or `at` to X,Y,Z")
+        findings += [*doubts, *_check_form(scan, mask), *scan.require(mask.box, MARGIN_MM), *check_tissue(scan, mask)]
+        if drawing is None:
+            return MarkedScan(scan, mask, findings)
+        return MarkedScan(scan, mask, findings, drawing.path, options.mask_source and options.mask_source.casefold())
+
+    def _with_drawing(self, options: NoduleOptions) -> tuple[Scan, Drawing | None, list[Finding]]:
+        """The scan, and the mask that the options name or, with no click, that lies among the DICOM files."""
+        label_map, drawing = None, None
+        if options.mask and is_raster(options.mask):
+            label_map = read_raster(options.mask)
+        elif options.mask:
+            drawing = read_dicom_mask(_dicom_mask_at(options.mask), options.segment)
+        elif not options.at and isinstance(self.content, DicomFolder) and self.content.masks:
+            drawing = read_dicom_mask(self.content.only_mask(), options.segment)
+        scan = self.scan(options.series, drawing)
+        findings = _settle_rival_grids(scan, label_map)
+        if label_map:
+            drawing = read_label_map(label_map, options.segment, *options.label_and_layer())
+        return scan, drawing, findings
+
+
 def read_scan(files: Files, series: str | None = None) -> Scan:
     """Open a CT with no nodule marked, and so with none of the checks near one.
 
@@ -117,8 +166,7 @@ def read_scan(files: Files, series: str | None = None) -> Scan:
     Scan
         Its `grid`, and `read(box)` for Hounsfield units: `scan.read(scan.grid.box)` is the whole volume.
     """
-    paths = _as_paths(files)
-    return _read_volume(paths) if any(map(is_raster, paths)) else DicomFolder(paths).series(series, None)
+    return ScanFiles(files).scan(series)
 
 
 def read_nodule(files: Files, options: NoduleOptions | None = None) -> MarkedScan:
@@ -136,22 +184,7 @@ def read_nodule(files: Files, options: NoduleOptions | None = None) -> MarkedSca
     MarkedScan
         The scan, the mask and the findings. What cannot be used is an `InputError`.
     """
-    options = options or NoduleOptions()
-    scan, drawing, findings = _open(_as_paths(files), options)
-    if drawing:
-        mask, doubts = drawing.on(scan)
-    elif options.at:
-        mask, doubts = segment_at(scan, options.at, options.refines_clicks())
-    else:
-        raise InputError(f"{scan.path}: the nodule is not marked; set `mask` to a mask file, or `at` to X,Y,Z")
-    findings += [*doubts, *_check_form(scan, mask), *scan.require(mask.box, MARGIN_MM), *check_tissue(scan, mask)]
-    if drawing is None:
-        return MarkedScan(scan, mask, findings)
-    return MarkedScan(scan, mask, findings, drawing.path, options.mask_source and options.mask_source.casefold())
-
-
-def _as_paths(files: Files) -> list[Path]:
-    return [Path(files)] if isinstance(files, Path | str) else [Path(file) for file in files]
+    return ScanFiles(files).nodule(options or NoduleOptions())
 
 
 def _read_volume(paths: Sequence[Path]) -> Raster:
@@ -161,27 +194,6 @@ def _read_volume(paths: Sequence[Path]) -> Raster:
     if (volumes := len(raster.layers)) > 1:
         raise InputError(f"{raster.path}: holds {volumes} volumes; export the one to measure")
     return raster
-
-
-def _open(paths: Sequence[Path], options: NoduleOptions) -> tuple[Scan, Drawing | None, list[Finding]]:
-    """The scan, and the mask that the options name or, with no click, that lies among the DICOM files."""
-    label_map, drawing = None, None
-    if options.mask and is_raster(options.mask):
-        label_map = read_raster(options.mask)
-    elif options.mask:
-        drawing = read_dicom_mask(_dicom_mask_at(options.mask), options.segment)
-    scan: Scan
-    if any(map(is_raster, paths)):
-        scan = _read_volume(paths)
-    else:
-        folder = DicomFolder(paths)
-        if folder.masks and not options.mask and not options.at:
-            drawing = read_dicom_mask(folder.only_mask(), options.segment)
-        scan = folder.series(options.series, drawing)
-    findings = _settle_rival_grids(scan, label_map)
-    if label_map:
-        drawing = read_label_map(label_map, options.segment, *options.label_and_layer())
-    return scan, drawing, findings
 
 
 def _dicom_mask_at(path: Path) -> DicomFile:

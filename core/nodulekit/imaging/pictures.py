@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from nodulekit.imaging.geometry import Array, Box, Nodule
+from nodulekit.imaging.measures import Measures
 
 _BLACK_HU, _WHITE_HU = -1350, 150  # the lung window
 _SURROUNDINGS_MM = 12
@@ -34,25 +35,36 @@ class View(NamedTuple):
     """An SVG path, or empty."""
 
 
+class Picture(NamedTuple):
+    caption: str
+    views: Sequence[View]
+
+
+def picture_of(when: str, nodule: Nodule, measures: Measures, field_mm: float) -> Picture:
+    outline = "outline from a click" if nodule.outline == "click" else "outline as drawn"
+    caption = f"{when}: {measures.long_diameter_mm:.1f} mm along the blue line; {outline}"
+    return Picture(caption, _views(nodule, field_mm, measures.long_axis))
+
+
 def field_of(*nodules: Nodule) -> float:
     """The width of a view that holds each of them, so that two scans are shown at one scale."""
     widest = max(float((nodule.mask.box.shape * nodule.grid.spacing).max()) for nodule in nodules)
     return max(round(widest) + 2 * _SURROUNDINGS_MM, _SMALLEST_FIELD_MM)
 
 
-def views_of(nodule: Nodule, field_mm: float, long_axis: Sequence[Sequence[float]] = ()) -> list[View]:
-    """Each plane where the nodule is largest; the axial one at its `long_axis`, if that is given."""
+def _views(nodule: Nodule, field_mm: float, long_axis: Sequence[Sequence[float]]) -> list[View]:
+    """The axial plane through the long axis, and each other plane where the nodule is largest."""
     nodule = nodule.axial()
     own, spacing = nodule.mask.box, nodule.grid.spacing
     margin = np.maximum(field_mm / spacing - own.shape, 0) / 2
     box: Box = own.grown(margin, nodule.grid.shape)
     grey = np.interp(nodule.read(box), [_BLACK_HU, _WHITE_HU], [0, 255]).round().astype(np.uint8)
     mask, middle = nodule.mask.pasted(box), (own.start + own.stop) / 2 - box.start
-    ends = nodule.grid.cropped(box).indices(long_axis) if long_axis else np.empty((0, 3))
+    ends = nodule.grid.cropped(box).indices(long_axis)
     views = []
     for axis, (plane, top, left) in enumerate(_PLANES):
         at = int(np.moveaxis(mask, axis, 0).sum(axis=(1, 2)).argmax())
-        if axis == 0 and len(ends):
+        if axis == 0:
             at = round(ends[0, 0])
         image, inside = grey.take(at, axis), mask.take(at, axis)
         steps, centre = np.delete(spacing, axis), np.delete(middle, axis)
@@ -74,7 +86,7 @@ def _edges(inside: Array) -> Array:
 
 
 def _line(points: Array) -> str:
-    return "M" + " ".join(f"{x:.1f} {y:.1f}" for y, x in points) if len(points) else ""
+    return "M" + " ".join(f"{x:.1f} {y:.1f}" for y, x in points)
 
 
 def _png(image: Array) -> str:

@@ -1,29 +1,27 @@
 """From the column, row and image number that a PACS shows to a point in the patient."""
 
-from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
 from nodulekit.errors import InputError
-from nodulekit.imaging.dicom_files import Frame, frames_of, plane_axes, read_header, text
-from nodulekit.imaging.dicom_media import files_of
+from nodulekit.imaging.dicom_files import Frame, plane_axes, text
+from nodulekit.imaging.dicom_folder import DicomFolder
 from nodulekit.imaging.dicom_series import SAME_PLACE_MM
 from nodulekit.imaging.geometry import Array
-from nodulekit.imaging.raster_files import is_raster
+from nodulekit.imaging.marking import ScanFiles
 from nodulekit.imaging.scan import reading
 
 
 class NumberedImages:
     """A CT's slices by InstanceNumber; or, in a multi-frame file, by their frame's number from 1."""
 
-    def __init__(self, path: Path, series: str | None = None) -> None:
-        if is_raster(path):
-            raise InputError(f"{path}: only DICOM slices have image numbers; point with --at X,Y,Z or --mask")
-        self.path = path
+    def __init__(self, ct: ScanFiles, series: str | None = None) -> None:
+        if not isinstance(ct.content, DicomFolder):
+            raise InputError(f"{ct.path}: only DICOM slices have image numbers; point with --at X,Y,Z or --mask")
+        self.path = ct.path
         self._frames: dict[int, list[Frame]] = {}
-        for frame in _ct_frames(path, series):
+        for frame in (own for own in ct.content.frames() if _is_of(own, series)):
             is_multi_frame = int(text(frame.dataset, "NumberOfFrames") or 1) > 1
             with suppress(ValueError):
                 number = frame.number + 1 if is_multi_frame else int(text(frame.dataset, "InstanceNumber"))
@@ -59,15 +57,6 @@ def _series_name(frame: Frame) -> str:
     return text(frame.dataset, "SeriesNumber") or text(frame.dataset, "SeriesInstanceUID")
 
 
-def _ct_frames(path: Path, series: str | None) -> Iterator[Frame]:
-    with reading(path, "a folder"):
-        files = list(files_of([path]))
-    for file in files:
-        # A damaged file is reported when the scan is read, if it matters.
-        with suppress(InputError), reading(file.path, "DICOM"):
-            dataset = read_header(file)
-            if not dataset or text(dataset, "Modality") not in ("CT", "") or "LOCALIZER" in text(dataset, "ImageType"):
-                continue
-            names = text(dataset, "SeriesInstanceUID"), text(dataset, "SeriesNumber")
-            if series is None or series.partition("/")[0] in names:
-                yield from (own for own in frames_of(file, dataset) if all(own.plane()) and len(own.position()) == 3)
+def _is_of(frame: Frame, series: str | None) -> bool:
+    names = text(frame.dataset, "SeriesInstanceUID"), text(frame.dataset, "SeriesNumber")
+    return series is None or series.partition("/")[0] in names

@@ -66,7 +66,7 @@ class Raster(Scan):
         digest = hashlib.sha256(str(volume.shape).encode())
         for depth in (2 * np.arange(count) + 1) * len(volume) // (2 * count):
             digest.update(np.ascontiguousarray(self.scaled(volume[depth])).data)
-        return {"specimen": {"id": digest.hexdigest(), "names": []}}
+        return {"specimen": {"id": digest.hexdigest(), "names": []}, "path": str(self.path.resolve())}
 
 
 def millimetres_in(path: Path, unit: str) -> float:

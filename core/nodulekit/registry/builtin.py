@@ -23,9 +23,29 @@ def nodulekit_steps() -> list[StepSpec]:
 
 @hookimpl
 def nodulekit_writers() -> list[Writer]:
-    formats = {"csv": "One row per sample", "json": "A list of results", "jsonl": "One result per line"}
-    page = Writer(name="html", summary="A page per sample", write="nodulekit.scoring.page:write_html", suffix=".html")
-    return [page] + [
-        Writer(name=name, summary=summary, write=f"nodulekit.scoring.writers:write_{name}", suffix=f".{name}")
-        for name, summary in formats.items()
+    return [
+        Writer(
+            name="html",
+            summary="A sheet per patient",
+            write="nodulekit.scoring.page:write_html",
+            write_assessment="nodulekit.assessment.sheet:write_html",
+            suffix=".html",
+        ),
+        Writer(
+            name="csv",
+            summary="One row per sample",
+            write="nodulekit.scoring.writers:write_csv",
+            write_assessment="nodulekit.assessment.writers:write_csv",
+            suffix=".csv",
+        ),
+        Writer(
+            name="json",
+            summary="A list of results",
+            write="nodulekit.scoring.writers:write_json",
+            write_assessment="nodulekit.assessment.writers:write_json",
+            suffix=".json",
+        ),
+        Writer(
+            name="jsonl", summary="One result per line", write="nodulekit.scoring.writers:write_jsonl", suffix=".jsonl"
+        ),
     ]

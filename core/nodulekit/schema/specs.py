@@ -155,3 +155,5 @@ class Writer(Spec):
     """If so, `write` gets an empty folder in place of the stream, and returns notes on what it left out."""
     read: Reference | None = None
     """`(document: JsonValue, card: ModelCard) -> list[Sample] | None`: JSON as input; None if of another format."""
+    write_assessment: Reference | None = None
+    """As `write`, for the `Assessment` that `assess` returns. Without it, `assess` does not offer the format."""

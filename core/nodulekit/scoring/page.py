@@ -9,11 +9,12 @@ from nodulekit.errors import InputError
 from nodulekit.schema.features import Features
 from nodulekit.scoring.panels import panel_of
 from nodulekit.scoring.scores import Scores
-from nodulekit.scoring.sheets import Block, Entry, Picture, Sheet, write_sheets
+from nodulekit.scoring.sheets import Block, Entry, Sheet, write_sheets
 from nodulekit.scoring.wording import label, value_in_words
 
 if TYPE_CHECKING:
     from nodulekit.imaging.header import Header
+    from nodulekit.imaging.pictures import Picture
 
 _MEASURES_SHOWN = ("diameter", "short_diameter", "volume", "nodule_type")
 
@@ -64,12 +65,11 @@ def _measures(scan: Features, row: int) -> Iterator[tuple[str, str]]:
             yield label(column), value_in_words(column, column.categories[int(value)] if column.categories else value)
 
 
-def _picture(scan: Features, sample_id: str) -> tuple[Picture, "Header"]:
+def _picture(scan: Features, sample_id: str) -> tuple["Picture", "Header"]:
     from nodulekit.imaging.attached import reopened  # pydicom and Pillow, which a table's pages do without
-    from nodulekit.imaging.geometry import Nodule
     from nodulekit.imaging.header import header_of
-    from nodulekit.imaging.pictures import field_of, views_of
+    from nodulekit.imaging.measures import measure
+    from nodulekit.imaging.pictures import field_of, picture_of
 
-    ct, mask = reopened(scan.attachments[sample_id])
-    nodule = Nodule(ct.grid, mask, ct.read)
-    return Picture("This scan", views_of(nodule, field_of(nodule))), header_of(ct, mask.box)
+    ct, nodule = reopened(scan.attachments[sample_id])
+    return picture_of("This scan", nodule, measure(nodule), field_of(nodule)), header_of(ct, nodule.mask.box)

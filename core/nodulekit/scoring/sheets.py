@@ -15,15 +15,10 @@ from nodulekit.scoring.panels import Panel
 
 if TYPE_CHECKING:
     from nodulekit.imaging.header import Header
-    from nodulekit.imaging.pictures import View
+    from nodulekit.imaging.pictures import Picture
 
 _AXIS_END = 6.0
 """The risk axis is in log-odds, and runs this far each way."""
-
-
-class Picture(NamedTuple):
-    caption: str
-    views: Sequence["View"]
 
 
 class Step(NamedTuple):
@@ -46,7 +41,7 @@ class Block(NamedTuple):
     """The worst of its measures, risks and steps."""
     panels: Sequence[Panel] = ()
     mark: str = ""
-    pictures: Sequence[Picture] = ()
+    pictures: Sequence["Picture"] = ()
     measures: Sequence[tuple[str, str]] = ()
     given: Sequence[tuple[str, str]] = ()
     flags: Sequence[str] = ()

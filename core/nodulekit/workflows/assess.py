@@ -17,6 +17,7 @@ from nodulekit.errors import InputError
 from nodulekit.files import stem
 from nodulekit.guidelines.results import Advice, worst_of
 from nodulekit.imaging.header import Header
+from nodulekit.imaging.marking import ScanFiles
 from nodulekit.registry import registry
 from nodulekit.schema.findings import Finding
 from nodulekit.schema.specs import Guideline
@@ -71,20 +72,22 @@ def assess(
     >>> found = assess("ct/", pixel=(316, 367, 43), given={"age": 66, "spiculation": "yes"})  # doctest: +SKIP
     >>> found.write("patient.html")  # doctest: +SKIP
     """
-    ct, loaded = Path(ct), _load(_each(scorers) or list(registry().scorers))
+    scan, loaded = ScanFiles(ct), _load(_each(scorers) or list(registry().scorers))
     stated = read_given(given or {}, [scorer.card for scorer in loaded.values()])
     chosen = _guidelines(_each(guidelines), stated.setting)
-    pointers = pointers_on(ct, series, _positions(at), _positions(pixel), _files(marks), _files(mask), _each(segments))
+    pointers = pointers_on(
+        scan, series, _positions(at), _positions(pixel), _files(marks), _files(mask), _each(segments)
+    )
     if not pointers:
         raise InputError(
             f"{ct}: nodulekit finds no nodules itself; point at each with --at, --pixel, --mask or --marks"
         )
     earlier = _on_prior(prior, prior_series, _positions(prior_at), _files(prior_mask), days, len(pointers))
-    found, notes = _measured(ct, pointers, earlier, days)
+    found, notes = _measured(scan, pointers, earlier, days)
     measured = [own for own in found if isinstance(own, MeasuredNodule)]
     count = _count(stated, len(found), len(measured))
     nodules = [
-        _assessed(Facts(own, count, stated.of(number)), ct, loaded, chosen, stated.setting)
+        _assessed(Facts(own, count, stated.of(number)), scan.path, loaded, chosen, stated.setting)
         if isinstance(own, MeasuredNodule)
         else own
         for number, own in enumerate(found, 1)
@@ -153,17 +156,18 @@ def _on_prior(
         if at or masks or series or days is not None:
             raise InputError("--prior-at, --prior-mask and --days describe an earlier scan; give it with --prior")
         return []
-    pointers = pointers_on(Path(prior), series, at=at, masks=masks)
+    scan = ScanFiles(prior)
+    pointers = pointers_on(scan, series, at=at, masks=masks)
     if len(pointers) != marks:
         raise InputError(
             f"{prior}: has {len(pointers)} nodule(s) marked, and today's scan {marks}; point at each with --prior-at "
             "or --prior-mask, in the same order. Assess a new nodule apart, with --given new=yes"
         )
-    return [sight(Path(prior), pointer) for pointer in pointers]
+    return [sight(scan, pointer) for pointer in pointers]
 
 
 def _measured(
-    ct: Path, pointers: Sequence[Pointer], earlier: Sequence[Sighting], days: float | None
+    ct: ScanFiles, pointers: Sequence[Pointer], earlier: Sequence[Sighting], days: float | None
 ) -> tuple[list[MeasuredNodule | AssessedNodule], list[str]]:
     """Each distinct nodule, or the refused row of a mark that could not be measured; and notes on the marks."""
     outcomes = sight_each(ct, pointers)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pydicom
 import pytest
@@ -13,20 +14,24 @@ from fhir.resources.R4B.bundle import Bundle
 
 import nodulekit
 from nodulekit import InputError, ModalityConfig, Scorer, Study, assess
-from nodulekit.imaging import NoduleOptions, measure, read_nodule
+from nodulekit.imaging import NoduleOptions, dicom_folder, measure, read_nodule
 from nodulekit.imaging.attached import reopened
+from nodulekit.imaging.dicom_files import read_header
 from tests.core.assessment.helpers import (
+    GRID,
     LEFT,
     MIDDLE,
     NOW,
     PATIENT,
     RIGHT,
+    lung,
     soup_of,
     words,
     write_ct,
     write_mask,
     written,
 )
+from tests.plugins.radiomics.helpers import axial_grid, nifti, save
 from tests.studies import QUICK
 
 AT = ",".join(map(str, RIGHT))
@@ -210,12 +215,48 @@ def test_the_page_of_score_shows_the_nodule_too(study):
     folder, scorer, _ = study
     sheets = soup_of(scorer.score(folder, jobs=1)).select("article")
     assert all(len(sheet.select("svg .outline")) == 3 * len(sheet.select(".nodule")) for sheet in sheets)
+    assert all(len(sheet.select("svg .diameter")) == len(sheet.select(".nodule")) for sheet in sheets)
+
+
+def test_a_scan_in_one_file_can_be_drawn_again(tmp_path):
+    ct = save(tmp_path / "ct.nii.gz", nifti(lung({RIGHT: 8}), GRID))
+    [found] = assess(ct, at=RIGHT, scorers="mayo", guidelines="bts")
+    _, nodule = reopened(found.attachment)
+    assert measure(nodule) == found.measures
+
+
+def test_a_format_without_a_function_for_assessments_names_those_with_one(single):
+    with pytest.raises(InputError, match=r"cannot be written as jsonl; use one of .*fhir"):
+        written(single, "jsonl")
+
+
+def test_each_slice_is_opened_once_for_all_marks(ct, monkeypatch):
+    opened = []
+    monkeypatch.setattr(dicom_folder, "read_header", lambda file: opened.append(file.path) or read_header(file))
+    assert len(assess(ct, at=[MIDDLE, LEFT], pixel=(27, 30, 116), scorers="mayo", guidelines="bts")) == 3
+    assert sorted(opened) == sorted(ct.iterdir())
+
+
+@pytest.mark.parametrize(("then_x", "is_flagged"), [(160, False), (40, True)])
+def test_nodules_on_opposite_sides_are_flagged_wherever_the_patient_lay(tmp_path, then_x, is_flagged):
+    """The midline is at x = -100 today and at 100 before, so a nodule on the left changes the sign of its x."""
+    files = {}
+    for name, midline, centre in (("now", -100, -40), ("then", 100, then_x)):
+        grid = axial_grid((12, 40, 200), (2.0, 1.5, 1.5), origin=(midline - 150.0, -30.0, -12.0))
+        points = grid.points(np.moveaxis(np.indices(tuple(grid.shape)), 0, -1))
+        inside, from_midline = np.linalg.norm(points - (centre, 0, 0), axis=-1) < 5, abs(points[..., 0] - midline)
+        image = np.where(inside | (from_midline < 20) | (from_midline > 120), 30, -850).astype(np.int16)
+        files[name] = save(tmp_path / f"{name}.nii", nifti(image, grid))
+        files[f"{name} mask"] = save(tmp_path / f"{name}-mask.nii", nifti(inside.astype(np.uint8), grid))
+    prior = {"prior": files["then"], "prior_mask": files["then mask"], "days": 200}
+    [found] = assess(files["now"], mask=files["now mask"], scorers="mayo", guidelines="bts", **prior)
+    assert ("opposite-sides" in [finding.code for finding in found.findings]) == is_flagged
 
 
 def test_another_scan_in_the_measured_ones_place_is_not_drawn(tmp_path):
     ct = write_ct(tmp_path / "ct", {RIGHT: 8})
     attachment = assess(ct, at=RIGHT, scorers="mayo", guidelines="bts")[0].attachment
-    assert reopened(attachment)[1].values.any()
+    assert reopened(attachment)[1].mask.values.any()
     ct.rename(tmp_path / "moved")
     write_ct(ct, {RIGHT: 8}, patient="P2")
     with pytest.raises(InputError, match="no longer holds"):

@@ -7,6 +7,7 @@ import pytest
 from nodulekit import InputError, assess
 from nodulekit.imaging import read_scan
 from nodulekit.imaging.header import header_of
+from nodulekit.imaging.marking import ScanFiles
 from nodulekit.imaging.marks import read_marks
 from nodulekit.imaging.pixels import NumberedImages
 from nodulekit_radiomics.simulator import ct_slices, segmentation
@@ -73,7 +74,7 @@ def test_slicers_own_files(reference_data, name):
 
 
 def test_a_pixel_counts_from_0_in_the_image_of_that_number(ct):
-    images = NumberedImages(ct)
+    images = NumberedImages(ScanFiles(ct))
     assert images.point(27, 30, 116) == pytest.approx(RIGHT)
     assert images.point(0, 0, 132) == pytest.approx(GRID.origin)
     for position, message in (((27, 30, 16), "run from 101 to 132"), ((130, 30, 116), "outside the image")):
