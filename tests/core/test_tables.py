@@ -231,6 +231,11 @@ def test_statistics_are_dropped_only_below_a_summary(footer, ids):
     assert parse_table(f"sample_id,x\na,1\nb,3\n{footer}\n", "t").text("sample_id") == ids
 
 
+@pytest.mark.parametrize("footer", ["n = 2", "N=2,", "Total (n = 2),"])
+def test_a_count_below_the_data_is_no_sample(footer):
+    assert parse_table(f"sample_id,x\na,1\nb,3\n{footer}\n", "t").text("sample_id") == ["a", "b"]
+
+
 def test_spellings_of_yes_and_no_are_two_levels():
     features = read_features(parse_table("sample_id,tag\na,yes\nb,Y\nc,1\nd,no\ne,FALSE\nf,no\ng,yes\nh,\n", "t"))
     assert features.columns[0].categories == ("no", "yes")

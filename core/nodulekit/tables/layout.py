@@ -33,6 +33,7 @@ _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "media
 _STATISTICS = {"n", "count", "sd", "std", "stdev", "std dev", "sem", "cv", "iqr", "min", "max", "minimum", "maximum"}
 """Any of these could be an id, so they count as summaries only below one."""
 _FOOTNOTE = re.compile(r"^(```|#|\*)|^[^\W\d]+\s*(: |\N{FULLWIDTH COLON})|\S\s+\S+\s+\S")
+_ROW_COUNT = re.compile(r"(total\W*)?\(?n\s*=\s*[\d,]+\)?", re.IGNORECASE)
 _CBIOPORTAL_TYPES = {"STRING", "NUMBER", "BOOLEAN"}
 
 
@@ -219,7 +220,9 @@ def _without_footer(table: Table) -> tuple[Table, list[str]]:
 
 
 def _is_note(cells: Sequence[str], is_ragged: bool) -> bool:
-    """A sentence in a row of its own. Its commas may have parted it into some cells."""
+    """A count, or a sentence, in a row of its own. Its commas may have parted it into some cells."""
+    if len(cells) == 1 and _ROW_COUNT.fullmatch(cells[0]):
+        return True
     if not cells or not _FOOTNOTE.search(cells[0]):
         return False
     if is_ragged:
