@@ -66,8 +66,7 @@ def assess(
     left_out = assessment.write(out or sys.stdout.buffer, format)
     tell([*assessment.notes, *left_out], "note: ")
     tell(dict.fromkeys(line for nodule in assessment for line in nodule.remarks()), "note: ")
-    doubts = (f"{own.sample_id}: {own.text}" for nodule in assessment for own in nodule.findings if not own.is_note)
-    tell(doubts, "warning: ")
+    tell((f"{nodule.sample_id}: {doubt}" for nodule in assessment for doubt in nodule.doubts()), "warning: ")
     statuses = [nodule.status for nodule in assessment]
     counts = ", ".join(f"{statuses.count(status)} {status}" for status in ("ok", "flagged", "refused"))
     tell([f"Nodules measured: {counts}. {' '.join(assessment.cautions)}"])

@@ -129,6 +129,8 @@ def _small_but_new(case: Case) -> Recommendation:
 
 
 def _solid_later(case: Case) -> Recommendation:
+    if (case.get("diameter") or 0) > nodule.LARGEST_NODULE_MM:
+        case.flag("over 30 mm it is a mass, which the guideline does not cover")
     before, now = case.get("previous_volume"), case.get("volume")
     if before and now:
         return _by_volume(case, rounded(now / before - 1, 6))

@@ -13,6 +13,9 @@ End = Literal["low", "high"]
 Cells = dict[str, tuple[str, Any]]
 """By concept: a column's name, and the value."""
 
+LEVELS = {"solid": "solid", "part-solid": "part_solid", "ground-glass": "non_solid"}
+"""Each measured type as a clinical table's level."""
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -24,7 +27,10 @@ class Facts:
 
     def row(self, end: End | None = None) -> dict[str, Any]:
         """By column. With an `end`, the measured sizes are at that end of their intervals."""
-        return self._with_given(self._patient() | self._sizes(end) | self._growth())
+        cells = self._patient() | self._sizes(end) | self._growth()
+        if self._is_unchanged_but_of_doubtful_type():
+            del cells["previous_solid_diameter"]
+        return self._with_given(cells)
 
     def row_without_sizes(self) -> dict[str, Any]:
         """For a scorer that takes today's measures from the CT, as it does in a study."""
@@ -37,6 +43,17 @@ class Facts:
         today, sample_id = self.nodule.today, self.nodule.sample_id
         found = dict.fromkeys([*today.marked.findings, *today.measures.findings(today.marked.scan.sample_id)])
         return [finding._replace(sample_id=sample_id) for finding in found if finding.feature not in self.given]
+
+    def _is_unchanged_but_of_doubtful_type(self) -> bool:
+        """If such a nodule has a solid part that is missed today, it was missed before too, and so is not new."""
+        earlier, growth, now = self.nodule.earlier, self.nodule.growth, self.nodule.today.measures
+        if earlier is None or growth is None or growth.growing != "no":
+            return False
+        if not earlier.measures.nodule_type == now.nodule_type == "ground-glass":
+            return False
+        if "nodule_type" in self.given:
+            return self.given["nodule_type"].value != LEVELS[now.nodule_type]
+        return bool(now.other_types and earlier.measures.other_types)
 
     def _with_given(self, cells: Cells) -> dict[str, Any]:
         cells |= {concept: (stated.name, stated.text or None) for concept, stated in self.given.items()}

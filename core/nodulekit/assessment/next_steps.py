@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from nodulekit.assessment.facts import End, Facts
+from nodulekit.assessment.facts import LEVELS, End, Facts
 from nodulekit.guidelines.results import Advice, Advised
 from nodulekit.schema.findings import Finding
 from nodulekit.schema.guideline import Doubt, Recommendation
@@ -12,7 +12,6 @@ from nodulekit.scoring.table_inputs import table_of_rows
 Advise = Callable[..., Advised]
 
 _ENDS: tuple[End | None, ...] = (None, "low", "high")
-_LEVELS = {"solid": "solid", "part-solid": "part_solid", "ground-glass": "non_solid"}
 
 
 def advice_for(guideline: Guideline, facts: Facts, setting: str | None, advise: Advise) -> Advice:
@@ -53,7 +52,7 @@ def _doubts(facts: Facts) -> Iterator[Doubt]:
     flags = [finding for finding in (*facts.measure_findings(), *nodule.findings) if not finding.is_note]
     yield from (Doubt("", finding.text, code=finding.code) for finding in flags)
     if (others := nodule.today.measures.other_types) and "nodule_type" not in facts.given:
-        levels = [_LEVELS[other] for other in others]
+        levels = [LEVELS[other] for other in others]
         yield Doubt("", "the step depends on the nodule's type", "nodule_type", levels, "type-uncertain")
     if nodule.growth and nodule.growth.growing == "uncertain" and "growing" not in facts.given:
         yield Doubt("", "growth is uncertain, and is taken as real", "growing", (False, True), "growth-uncertain")

@@ -31,6 +31,9 @@ def with_growth(nodule: MeasuredNodule, earlier: Sighting, days: float | None) -
         nodule = nodule.with_finding("growth-uncertain", f"growth is uncertain: {growth.reason}")
     if _specimen(earlier) == _specimen(today):
         nodule = nodule.with_finding("same-scan-twice", "the earlier scan is today's scan again; check --prior")
+    if (type_then := earlier.measures.nodule_type) != (type_now := today.measures.nodule_type):
+        why = f"the nodule measured as {type_then} on the earlier scan, and is {type_now} now; compare both"
+        nodule = nodule.with_finding("type-changed", why)
     side_then, side_now = side_of(earlier.marked.nodule), side_of(today.marked.nodule)
     if side_then and side_now and side_then != side_now:
         why = (

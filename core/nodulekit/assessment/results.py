@@ -98,6 +98,15 @@ class AssessedNodule:
         unanswered = {name: advice for name, advice in self.advice.items() if advice.recommendation is None}
         return scorers | {name: to_give(own.needs) if own.needs else own.reason for name, own in unanswered.items()}
 
+    def doubts(self) -> list[str]:
+        """The flags on its measures, and which of its risks and steps are flagged."""
+        doubts = [finding.text for finding in self.findings if not finding.is_note]
+        flagged = [name for name, scores in self.scores.items() if scores.status[0] == "flagged"]
+        flagged += [name for name, advice in self.advice.items() if advice.status == "flagged"]
+        if flagged:
+            doubts.append(f"the results of {', '.join(flagged)} are flagged; read their reasons")
+        return doubts
+
     def remarks(self) -> list[str]:
         """What a table leaves unsaid: the notes, the tests that a scorer went without, and what gave no answer."""
         notes = [finding.text for finding in self.findings if finding.is_note]

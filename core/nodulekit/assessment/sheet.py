@@ -18,7 +18,13 @@ from nodulekit.scoring.panels import panel_of
 from nodulekit.scoring.sheets import Block, Sheet, Step, write_sheets
 from nodulekit.scoring.wording import label, value_in_words
 
-_IN_SENTENCES = {"optional_ct": "optional CT", "pet_ct": "PET/CT", "work_up": "work-up", "ct": "CT"}
+_IN_SENTENCES = {
+    "not_applicable": "no advice",
+    "optional_ct": "optional CT",
+    "pet_ct": "PET/CT",
+    "work_up": "work-up",
+    "ct": "CT",
+}
 
 
 def write_html(assessment: Assessment, stream: BinaryIO) -> None:

@@ -172,6 +172,42 @@ def test_a_prior_that_cannot_be_compared_is_refused(ct, tmp_path, header, messag
         assess(ct, at=RIGHT, prior=prior, prior_at=RIGHT, scorers="mayo")
 
 
+def test_a_stable_mass_is_not_discharged(tmp_path):
+    mass = {(0.5, 40.0, -100.0): 32}
+    now, mask = write_ct(tmp_path / "now", mass), write_mask(tmp_path / "mask.nii", mass)
+    then = write_ct(tmp_path / "then", mass, StudyDate="20240101")
+    [found] = assess(now, mask=mask, prior=then, prior_mask=mask, scorers="mayo", guidelines="bts", given=PATIENT)
+    assert (found.growth.growing, found.advice["bts"].action) == ("no", "optional_ct")
+    assert "it is a mass" in found.advice["bts"].reason
+    assert "mayo, bts are flagged" in found.doubts()[-1]
+
+
+def typed_as(scans, monkeypatch, then, now, **given):
+    """The stable nodule, as if it measured as the first of these types and might be the others."""
+    types = iter([then, now])
+
+    def retyped(nodule):
+        measured, *others = next(types)
+        return replace(measure(nodule), nodule_type=measured, other_types=tuple(others), solid_diameter_mm=0.0)
+
+    monkeypatch.setattr("nodulekit.assessment.nodules.measure", retyped)
+    prior = {"prior": scans / "then", "prior_at": MIDDLE}
+    return assess(scans / "now", at=MIDDLE, scorers="brock", guidelines="bts", given=PATIENT | given, **prior)[0]
+
+
+def test_a_solid_part_is_new_only_if_the_earlier_scan_clearly_had_none(scans, monkeypatch):
+    clear, in_doubt = ["ground-glass"], ["ground-glass", "part-solid"]
+    unchanged = typed_as(scans, monkeypatch, in_doubt, in_doubt).advice["bts"]
+    assert (unchanged.action, unchanged.status) == ("ct", "flagged")
+    assert typed_as(scans, monkeypatch, clear, in_doubt).advice["bts"].action == "work_up"
+    assert typed_as(scans, monkeypatch, clear, clear, nodule_type="ground-glass").advice["bts"].action == "ct"
+
+
+def test_a_change_of_type_is_never_low(scans, monkeypatch):
+    found = typed_as(scans, monkeypatch, ["ground-glass"], ["solid"])
+    assert (found.scores["brock"].band[0], found.findings[-1].code) == ("intermediate", "type-changed")
+
+
 def test_the_same_scan_twice_shows_no_stability(ct):
     [row] = assess(ct, at=MIDDLE, prior=ct, prior_at=MIDDLE, days=400, given=PATIENT).rows()
     assert (row["growing"], row["scan_interval_days"], row["status"]) == ("no", 400, "flagged")
