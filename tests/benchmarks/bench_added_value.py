@@ -1,6 +1,6 @@
 """How often a blood test is said to add to clinical and CT data whose effects interact.
 
-Run `python -m tests.benchmarks.bench_added_value`. It takes about ten minutes of CPU.
+Run `python -m tests.benchmarks.bench_added_value`. It takes about four minutes of CPU.
 """
 
 import numpy as np

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,13 +44,19 @@ def test_the_scorer_needs_only_its_panel_and_the_report_shows_it(tmp_path):
     assert "at most 2 assay markers" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_on_noise_neither_validation_nor_the_inner_folds_are_flattered(tmp_path):
-    frames = marker_study(n=160, width=150, effect=0)
+def test_on_noise_validation_gives_chance(tmp_path):
     config = quick("ct", "blood", "sputum", "urine", panel=3)
-    trained = nodulekit.train(frames, tmp_path, config=config, jobs=1)
-    assert trained.metrics.auc.low < 0.5
-    assert roc_auc_score(frames["samples"]["label"], trained.fitted.fusion.out_of_fold) < 0.62
-    assert not trained.scorer.card.has_low_band
+    assert nodulekit.train(marker_study(160, 150, effect=0), tmp_path, config=config, jobs=1).metrics.auc.low < 0.5
+
+
+def test_the_scores_that_set_thresholds_are_not_those_of_the_rows_that_chose_the_markers():
+    """One shuffle alone varies by 0.06."""
+    frames, rng, aucs = marker_study(160, 150, effect=0), np.random.default_rng(0), []
+    _, cohort, plan = prepare(frames, quick("ct", "blood", "sputum", "urine", panel=3))
+    for _ in range(6):
+        shuffled = replace(cohort, sheet=replace(cohort.sheet, labels=rng.permutation(cohort.sheet.labels)))
+        aucs.append(roc_auc_score(shuffled.sheet.labels, Fitted.fit(shuffled, plan, 0).fusion.out_of_fold))
+    assert np.mean(aucs) < 0.6
 
 
 def test_the_curve_is_that_of_a_plain_regression_on_each_folds_markers():

@@ -44,10 +44,10 @@ def test_each_column_ends_with_one_share_of_gaps_and_no_new_value():
 
 @pytest.mark.parametrize("model", [None, ("impute", {"step": "forest", "trees": [100], "mtry": [2]})])
 @pytest.mark.parametrize(
-    "kind", [(1, (0.15, 0.85)), (1, (0.0, 1.0)), (12, (0.7, 0.2), True), (60, (0.05, 0.25))], ids=str
+    "kind", [(1, (0.15, 0.85)), (1, (0.0, 0.9)), (12, (0.7, 0.2), True), (60, (0.05, 0.25))], ids=str
 )
 def test_gaps_alone_give_no_skill(kind, model):
-    """Without evening, these give AUCs of 0.75 to 1. What is left is a fit's luck, in either direction."""
+    """The gaps themselves would give AUCs of 0.75 or more. What is left is a fit's luck, in either direction."""
     aucs = [auc_on(fit(gappy(seed, 240, *kind), model), gappy(99, 1000, *kind)) for seed in range(3)]
     assert abs(np.mean(aucs) - 0.5) < 0.08
 

@@ -1,4 +1,4 @@
-"""Forward selection of markers in a ridge logistic regression, beside inputs that are always in it."""
+"""Stepwise selection of markers in a ridge logistic regression, beside inputs that are always in it."""
 
 from typing import NamedTuple, Self
 
@@ -9,6 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from nodulekit.schema.features import Floats, Ints
 
 PENALTY = 5.0
+_POOL = 3
+"""Forward selection takes this many times the markers wanted, since some only tell beside another."""
 
 
 def normal_scores(X: Floats, reference: Floats) -> Floats:
@@ -25,6 +27,14 @@ def regression(design: Floats, y: Ints, weights: Floats) -> LogisticRegression:
     return LogisticRegression(C=1 / PENALTY, tol=1e-6, max_iter=1000).fit(design, y, sample_weight=weights)
 
 
+class _Fit(NamedTuple):
+    design: Floats
+    """With the intercept's column first, and the markers' last."""
+    coefficients: Floats
+    risk: Floats
+    information: Floats
+
+
 class Search(NamedTuple):
     free: Floats
     """The columns that are always in the regression; at least one."""
@@ -38,10 +48,19 @@ class Search(NamedTuple):
     def take(self, rows: Ints) -> Self:
         return self._replace(free=self.free[rows], Z=self.Z[rows], y=self.y[rows], weights=self.weights[rows])
 
-    def design(self, markers: list[int]) -> Floats:
-        return np.hstack([self.free, self.Z[:, np.isin(self.marker, markers)]])
+    def ranking(self, size: int, length: int, group: Ints) -> list[int]:
+        """At least `length` markers if there are so many, of which the first `size` are the panel."""
+        entered = self._forward(max(_POOL * size, length), group, np.bincount(group))
+        pool, others = entered[: _POOL * size], entered[_POOL * size :]
+        return self._backward(pool, group, np.zeros(group.max() + 1, np.int64))[::-1] + others
 
-    def forward(self, count: int, group: Ints, quotas: Ints) -> list[int]:
+    def panel_with(self, quotas: Ints, group: Ints) -> list[int]:
+        """The panel that has so many markers of each group."""
+        pool = self._forward(_POOL * int(quotas.sum()), group, _POOL * quotas)
+        dropped = self._backward(pool, group, quotas)
+        return [marker for marker in pool if marker not in dropped]
+
+    def _forward(self, count: int, group: Ints, quotas: Ints) -> list[int]:
         """Up to `count` markers, each the best addition to those before it, and of each group at most its quota."""
         chosen: list[int] = []
         while len(chosen) < count:
@@ -53,14 +72,30 @@ class Search(NamedTuple):
             chosen.append(int(self.marker[gains.argmax()]))
         return chosen
 
+    def _backward(self, pool: list[int], group: Ints, quotas: Ints) -> list[int]:
+        """The markers that are dropped, the weakest by Wald's test first, until no group is over its quota."""
+        kept, dropped = sorted(pool), []
+        while (is_over := np.bincount(group[kept], minlength=len(quotas)) > quotas).any():
+            fit, markers = self._fit(kept), self.marker[np.isin(self.marker, kept)]
+            wald = (fit.coefficients**2 / np.linalg.inv(fit.information).diagonal())[-len(markers) :]
+            strength = np.bincount(markers, wald)
+            dropped.append(min((marker for marker in kept if is_over[group[marker]]), key=strength.__getitem__))
+            kept.remove(dropped[-1])
+        return dropped
+
     def gains(self, chosen: list[int]) -> Floats:
         """Per column, Rao's score statistic for adding it to the regression, with the ridge in the information."""
-        design = self.design(chosen)
-        risk = regression(design, self.y, self.weights).predict_proba(design)[:, 1]
+        design, _, risk, known = self._fit(chosen)
         variance = self.weights * risk * (1 - risk)
-        design = np.column_stack([np.ones(len(design)), design])
-        ridge = np.diag([0.0] + [PENALTY] * (design.shape[1] - 1))
         shared = (design.T * variance) @ self.Z
-        explained = np.sum(shared * np.linalg.solve((design.T * variance) @ design + ridge, shared), axis=0)
+        explained = np.sum(shared * np.linalg.solve(known, shared), axis=0)
         information = np.einsum("i,ij,ij->j", variance, self.Z, self.Z) - explained + PENALTY
         return np.asarray(((self.weights * (self.y - risk)) @ self.Z) ** 2 / information)
+
+    def _fit(self, chosen: list[int]) -> _Fit:
+        columns = np.hstack([self.free, self.Z[:, np.isin(self.marker, chosen)]])
+        model = regression(columns, self.y, self.weights)
+        risk, design = model.predict_proba(columns)[:, 1], np.column_stack([np.ones(len(columns)), columns])
+        ridge = np.diag([0.0] + [PENALTY] * columns.shape[1])
+        information = (design.T * (self.weights * risk * (1 - risk))) @ design + ridge
+        return _Fit(design, np.append(model.intercept_, model.coef_), risk, information)

@@ -18,7 +18,7 @@ from nodulekit.training.marker_search import Search, normal_scores
 from nodulekit.training.plan import ModelPlan, Plan
 
 _LEAST_RANKED = 20
-"""Markers are ranked to twice the panel's size, and at least this far, to show what a larger panel would give."""
+"""Markers are ranked at least this far, to show what a larger panel would give."""
 
 
 class Marker(NamedTuple):
@@ -36,7 +36,7 @@ class InnerPanel(NamedTuple):
 @dataclass(frozen=True)
 class Panel:
     ranked: tuple[Marker, ...]
-    """In order of entry."""
+    """The strongest first."""
     size: int
     inner: tuple[InnerPanel, ...]
 
@@ -64,11 +64,11 @@ class Panel:
         search = Search(
             evidence(free_risks, len(y), y.mean()), normal_scores(X, X), sources, y, context.patient_weights
         )
-        ranked = search.forward(max(2 * plan.panel, _LEAST_RANKED), modality, np.array(sizes))
+        ranked = search.ranking(plan.panel, _LEAST_RANKED, modality)
         # Each inner panel takes as many markers from each modality as the real one, so that the same models exist.
         quotas, inner = np.bincount(modality[ranked[: plan.panel]], minlength=len(sizes)), []
         for fitting, held_out in context.splits(y):
-            chosen = [markers[at] for at in search.take(fitting).forward(plan.panel, modality, quotas)]
+            chosen = [markers[at] for at in search.take(fitting).panel_with(quotas, modality)]
             inner.append(InnerPanel(held_out, blocks_of(cohort, with_only(chosen, assays), context)))
         return cls(tuple(markers[at] for at in ranked), plan.panel, tuple(inner))
 

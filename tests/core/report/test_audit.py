@@ -92,7 +92,7 @@ def test_a_site_where_the_low_band_is_unsafe():
         ("zhao_ipn", "'id_series' alone predicts the label, with AUC 0.72"),
         ("cancerseek_lung", "detection limits differ"),
         ("uk_nodules", None),
-        ("luna25_subset", None),
+        ("luna25_subset", "Empty cells follow the label"),
         ("dong_granuloma", None),
     ],
 )

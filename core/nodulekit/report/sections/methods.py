@@ -85,9 +85,10 @@ def _design(data: ReportData) -> Iterator[str]:
         )
     if data.is_training and (size := data.cohort.study.panel):
         yield (
-            f"A panel of at most {size} assay markers was chosen across modalities, by forward selection with the "
-            "score test in a ridge logistic regression on their normal scores, beside the out-of-fold log-odds of "
-            "any free modalities. The choice was repeated within every fold, the inner ones too."
+            f"A panel of at most {size} assay markers was chosen across modalities, by forward selection of three "
+            "times as many and then backward elimination, in a ridge logistic regression on their normal scores, "
+            "beside the out-of-fold log-odds of any free modalities. The choice was repeated within every fold, the "
+            "inner ones too."
         )
     if data.is_training and (prevalence := data.everyone.study.prevalence):
         yield (
