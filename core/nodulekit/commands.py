@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from nodulekit.errors import InputError
-from nodulekit.outputs import output_file, protecting
+from nodulekit.outputs.writing import output_file, protecting, require_text_name
 
 __all__ = ["Output", "Settings", "parse_settings", "write_output"]
 
@@ -41,5 +41,6 @@ def write_output(columns: Mapping[str, Sequence[Any]], output: Path | None, inpu
     if output is None:
         write_csv(columns, sys.stdout.buffer)
     else:
+        require_text_name(output)
         with protecting(lambda: inputs), output_file(output) as scratch, scratch.open("wb") as stream:
             write_csv(columns, stream)

@@ -9,7 +9,7 @@ from nodulekit.assessment.results import AssessedNodule
 from nodulekit.errors import InputError
 from nodulekit.guidelines.results import Advice
 from nodulekit.imaging.header import Header
-from nodulekit.outputs import output_file, output_folder
+from nodulekit.outputs.writing import output_file, output_folder, require_text_name
 from nodulekit.registry import registry, resolve
 from nodulekit.schema.base import RESEARCH_USE
 from nodulekit.schema.specs import Guideline, Writer
@@ -80,9 +80,10 @@ class Assessment:
 
 
 def _format_of(path: Path | None) -> str:
-    suffix = path.suffix.lower()[1:] if path else ""
-    if suffix in ("xlsx", "xls", "parquet", "pdf", "dcm"):
-        raise InputError(f"{path}: cannot be written as .{suffix}; name a .csv, .json or .html file, or give --format")
+    if path is None:
+        return "csv"
+    require_text_name(path)
+    suffix = path.suffix.lower()[1:]
     return "html" if suffix == "htm" else suffix if suffix in registry().writers else "csv"
 
 

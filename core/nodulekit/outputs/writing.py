@@ -102,6 +102,12 @@ def _not_ours(path: Path) -> InputError:
     )
 
 
+def require_text_name(path: Path) -> None:
+    """Text under the name of a binary format would open in no program."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".pdf", ".dcm"):
+        raise InputError(f"{path}: results cannot be written as {path.suffix.lower()}; name a .csv file")
+
+
 def require_no_input(paths: Iterable[Path]) -> None:
     existing = {_identity(path): path for path in paths if path.is_file()}
     for source in (source for inputs in _inputs.get() for source in inputs()) if existing else ():

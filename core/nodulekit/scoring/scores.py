@@ -14,7 +14,7 @@ from nodulekit.advice.odds import likelihood_ratio
 from nodulekit.cohort.cohort import Cohort
 from nodulekit.errors import InputError
 from nodulekit.features.alignment import RowsFinding, rows_alike
-from nodulekit.outputs import output_file, output_folder
+from nodulekit.outputs.writing import output_file, output_folder, require_text_name
 from nodulekit.runtime.scorer_file import ScorerFile
 from nodulekit.runtime.session import OFFENDING, Tensors
 from nodulekit.schema.card import ModelCard
@@ -110,8 +110,8 @@ class Scores:
 
         writers = registry().writers
         suffix = Path(target).suffix.lower()[1:] if isinstance(target, Path | str) else ""
-        if format is None and suffix in ("xlsx", "xls", "parquet"):
-            raise InputError(f"{target}: results cannot be written as .{suffix}; name a .csv file")
+        if format is None and isinstance(target, Path | str):
+            require_text_name(Path(target))
         writer = writers[format or (suffix if suffix in writers else "csv")]
         write = resolve(writer.write)
         if writer.several_files:

@@ -141,6 +141,12 @@ def test_several_rows_of_a_patient_are_multiple_nodules():
     assert nodulekit.advise("fleischner", rows)[0].months == (3, 6)
 
 
+def test_advice_is_not_written_under_the_name_of_a_workbook(cli, tmp_path):
+    (table := tmp_path / "nodules.csv").write_text("sample_id,diameter_mm,nodule_type\nA,6,solid\n")
+    code, _, err = cli("advise", "lung-rads", table, "-o", tmp_path / "advice.xlsx")
+    assert (code, "name a .csv file" in err, (tmp_path / "advice.xlsx").exists()) == (2, True, False)
+
+
 def test_the_command_reads_a_table_as_people_type_it(cli, tmp_path):
     (table := tmp_path / "nodules.csv").write_text(
         "ID;Long axis (cm);Breite;Density;Spiculated;Comment\nA;0,6;6;Solid;No;\nB;3,1;29;GGO;N;x\nC;0,9;9;;No;\n"
