@@ -100,7 +100,7 @@ def _pictures(nodule: MeasuredNodule) -> Iterator[Picture]:
         shown[f"Earlier scan, {nodule.growth.days:,.0f} days before"] = nodule.earlier
     field_mm = field_of(*(own.marked.nodule for own in shown.values()))
     for when, own in shown.items():
-        yield picture_of(when, own.marked.nodule, own.measures, field_mm)
+        yield picture_of(when, own.marked.nodule, own.measures.long_axis, field_mm)
 
 
 def _measures(facts: Facts) -> Iterator[tuple[str, str]]:

@@ -20,6 +20,7 @@ from nodulekit.imaging.drawing import Drawing
 from nodulekit.imaging.geometry import Grid, Nodule, Patch
 from nodulekit.imaging.hounsfield import check_tissue
 from nodulekit.imaging.label_maps import read_label_map
+from nodulekit.imaging.measures import long_axis_of
 from nodulekit.imaging.morphology import largest_part
 from nodulekit.imaging.options import NoduleOptions
 from nodulekit.imaging.raster_files import is_raster, read_raster
@@ -99,6 +100,7 @@ class MarkedScan:
             "scan_shape": self.scan.grid.shape.tolist(),
             "origin": grid.origin.tolist(),
             "steps": grid.steps.tolist(),
+            "long_axis": [[*end] for end in long_axis_of(self.nodule)],
             "bits": base64.b64encode(np.packbits(self.mask.values).tobytes()).decode(),
         }
 

@@ -77,7 +77,7 @@ def measure(nodule: Nodule) -> Measures:
     nodule = nodule.axial()
     mask, spacing, image = nodule.mask.values, nodule.grid.spacing, nodule.read(nodule.mask.box)
     voxels = np.count_nonzero(mask)
-    long, short, ends = _axial_diameters(mask, spacing)
+    long, short, _ = _axial_diameters(mask, spacing)
     typed = type_of(image, mask, spacing)
     if typed.nodule_type == "part-solid":
         solid_diameter, _, _ = _axial_diameters(typed.solid_part, spacing)
@@ -92,8 +92,15 @@ def measure(nodule: Nodule) -> Measures:
         solid_fraction=float(np.count_nonzero(typed.dense) / voxels),
         nodule_type=typed.nodule_type,
         other_types=other_types(typed.nodule_type, type_signs(nodule), nodule.outline),
-        long_axis=tuple(map(tuple, nodule.grid.points(nodule.mask.start + ends).tolist())),
+        long_axis=tuple(map(tuple, long_axis_of(nodule))),
     )
+
+
+def long_axis_of(nodule: Nodule) -> list[list[float]]:
+    """The two ends of the long diameter, as (x, y, z) in the patient."""
+    nodule = nodule.axial()
+    _, _, ends = _axial_diameters(nodule.mask.values, nodule.grid.spacing)
+    return [end.tolist() for end in nodule.grid.points(nodule.mask.start + ends)]
 
 
 def _axial_diameters(mask: Array, spacing: Array) -> tuple[float, float, Array]:

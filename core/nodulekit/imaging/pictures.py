@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,6 @@ import numpy as np
 from PIL import Image
 
 from nodulekit.imaging.geometry import Array, Box, Nodule
-from nodulekit.imaging.measures import Measures
 
 _BLACK_HU, _WHITE_HU = -1350, 150  # the lung window
 _SURROUNDINGS_MM = 12
@@ -40,10 +40,11 @@ class Picture(NamedTuple):
     views: Sequence[View]
 
 
-def picture_of(when: str, nodule: Nodule, measures: Measures, field_mm: float) -> Picture:
+def picture_of(when: str, nodule: Nodule, long_axis: Sequence[Sequence[float]], field_mm: float) -> Picture:
+    """The `long_axis` is empty for features that were saved without one."""
     outline = "outline from a click" if nodule.outline == "click" else "outline as drawn"
-    caption = f"{when}: {measures.long_diameter_mm:.1f} mm along the blue line; {outline}"
-    return Picture(caption, _views(nodule, field_mm, measures.long_axis))
+    diameter = f"{math.dist(*long_axis):.1f} mm along the blue line; " if long_axis else ""
+    return Picture(f"{when}: {diameter}{outline}", _views(nodule, field_mm, long_axis))
 
 
 def field_of(*nodules: Nodule) -> float:
@@ -60,11 +61,11 @@ def _views(nodule: Nodule, field_mm: float, long_axis: Sequence[Sequence[float]]
     box: Box = own.grown(margin, nodule.grid.shape)
     grey = np.interp(nodule.read(box), [_BLACK_HU, _WHITE_HU], [0, 255]).round().astype(np.uint8)
     mask, middle = nodule.mask.pasted(box), (own.start + own.stop) / 2 - box.start
-    ends = nodule.grid.cropped(box).indices(long_axis)
+    ends = nodule.grid.cropped(box).indices(long_axis) if long_axis else np.empty((0, 3))
     views = []
     for axis, (plane, top, left) in enumerate(_PLANES):
         at = int(np.moveaxis(mask, axis, 0).sum(axis=(1, 2)).argmax())
-        if axis == 0:
+        if axis == 0 and len(ends):
             at = round(ends[0, 0])
         image, inside = grey.take(at, axis), mask.take(at, axis)
         steps, centre = np.delete(spacing, axis), np.delete(middle, axis)
@@ -86,7 +87,7 @@ def _edges(inside: Array) -> Array:
 
 
 def _line(points: Array) -> str:
-    return "M" + " ".join(f"{x:.1f} {y:.1f}" for y, x in points)
+    return "M" + " ".join(f"{x:.1f} {y:.1f}" for y, x in points) if len(points) else ""
 
 
 def _png(image: Array) -> str:

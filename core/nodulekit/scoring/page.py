@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import isnan
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from nodulekit.advice.combinations import combinations_scored
 from nodulekit.errors import InputError
@@ -68,8 +68,9 @@ def _measures(scan: Features, row: int) -> Iterator[tuple[str, str]]:
 def _picture(scan: Features, sample_id: str) -> tuple["Picture", "Header"]:
     from nodulekit.imaging.attached import reopened  # pydicom and Pillow, which a table's pages do without
     from nodulekit.imaging.header import header_of
-    from nodulekit.imaging.measures import measure
     from nodulekit.imaging.pictures import field_of, picture_of
 
-    ct, nodule = reopened(scan.attachments[sample_id])
-    return picture_of("This scan", nodule, measure(nodule), field_of(nodule)), header_of(ct, nodule.mask.box)
+    attachment: Mapping[str, Any] = scan.attachments[sample_id]
+    ct, nodule = reopened(attachment)
+    long_axis = attachment["mask"].get("long_axis", ())
+    return picture_of("This scan", nodule, long_axis, field_of(nodule)), header_of(ct, nodule.mask.box)
