@@ -6,7 +6,7 @@ from nodulekit.evaluation.added_value import GUIDELINE_CUTS, AddedValue
 from nodulekit.evaluation.groups import combination_name
 from nodulekit.evaluation.interval import Interval
 from nodulekit.report.cells import Cell, P, show
-from nodulekit.report.document import Block, Row, Table
+from nodulekit.report.document import Block, Table
 from nodulekit.stats import NotEstimable
 
 _SHOWN_THRESHOLDS = (0.05, 0.1, 0.3, 0.65)
@@ -61,7 +61,7 @@ def _names(result: AddedValue) -> dict[str, Cell]:
     return {"Added": " + ".join(result.added), "To": f"{to} (baseline)" if result.is_baseline else to}
 
 
-def _figures(result: AddedValue) -> Row:
+def _figures(result: AddedValue) -> dict[str, Cell]:
     if result.not_estimable:
         return {"Nodules": result.samples, "Gain in AUC": NotEstimable(result.not_estimable)}
     return {

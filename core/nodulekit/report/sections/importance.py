@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from nodulekit.evaluation.importance import MOST_FEATURES, TOP, Importance
-from nodulekit.report.document import Block, Figure, Row, Table
+from nodulekit.report.cells import Cell
+from nodulekit.report.document import Block, Figure, Table
 from nodulekit.report.marker_charts import importance_chart
 
 _DRAWN = 15
@@ -23,16 +24,19 @@ def importance_blocks(results: Sequence[Importance]) -> Iterator[Block]:
     yield Table(
         "importance-modalities",
         "Importance of the modalities.",
-        [{"Modality": result.modality} | _row(result, "Folds in which first") for result in modalities],
+        [{"Modality": result.modality, **_row(result, "Folds in which first")} for result in modalities],
         "This is what the fitted scorer rests on. What a modality adds, once the others can be refitted, is less.",
     )
     yield Table(
         "importance-features",
         "Importance of the features, and its stability over the folds.",
         [
-            {"Modality": result.modality, "Feature": result.feature}
-            | _row(result, f"Folds in top {TOP}")
-            | {"Folds tried": sum(fall is not None for fall in result.by_fold)}
+            {
+                "Modality": result.modality,
+                "Feature": result.feature,
+                **_row(result, f"Folds in top {TOP}"),
+                "Folds tried": sum(fall is not None for fall in result.by_fold),
+            }
             for result in features
         ],
         f"Each fold tries the {MOST_FEATURES} features, at most, that its scorer uses most. The others count as 0.",
@@ -40,7 +44,7 @@ def importance_blocks(results: Sequence[Importance]) -> Iterator[Block]:
     )
 
 
-def _row(result: Importance, leading: str) -> Row:
+def _row(result: Importance, leading: str) -> dict[str, Cell]:
     return {
         "Fall in AUC": result.mean,
         "SD over folds": result.sd,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from nodulekit.evaluation.interval import Interval
 from nodulekit.evaluation.scored import Evaluation
-from nodulekit.report.document import Block, Figure, Table
+from nodulekit.report.document import Block, Figure, Row, Table
 from nodulekit.report.marker_charts import panel_chart
 
 
@@ -36,5 +36,5 @@ def panel_blocks(evaluation: Evaluation, scorer_auc: Interval | None) -> Iterato
         "The file also has the markers that only folds chose.",
         shown=len(own),
     )
-    rows = [{"Markers": size, "AUC": auc.estimate} for size, auc in panel.auc_by_size.items()]
+    rows: list[Row] = [{"Markers": size, "AUC": auc.estimate} for size, auc in panel.auc_by_size.items()]
     yield Table("panel-sizes", "Held-out AUC by the size of the panel.", rows, shown=0)
