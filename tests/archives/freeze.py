@@ -1,6 +1,6 @@
 """Freezes a scorer and a cohort file in the current format: `python -m tests.archives.freeze`.
 
-Run it once for each new format version. After a release, that version's files must never change.
+Run it once whenever either format has a new version. After a release, the frozen files must never change.
 """
 
 import tempfile
@@ -10,7 +10,6 @@ import numpy as np
 
 import nodulekit
 from nodulekit.registry import registry
-from nodulekit.schema.card import FORMAT_VERSION
 from tests.core import toys
 from tests.studies import simulated_frames, write_study
 
@@ -48,11 +47,12 @@ def freeze(folder):
     with tempfile.TemporaryDirectory() as scratch:
         cohort = simulated_cohort(Path(scratch))
     scorer = nodulekit.train(cohort, validate=False, jobs=1).scorer
-    folder.mkdir(exist_ok=True)
+    folder.mkdir()
     (folder / "scorer.onnx").write_bytes(scorer.content)
     cohort.save(folder / "cohort.h5mu")
     scorer.score(cohort).write(folder / "results.jsonl")
 
 
 if __name__ == "__main__":
-    freeze(Path(__file__).with_name(f"format-{FORMAT_VERSION}"))
+    frozen = list(Path(__file__).parent.glob("format-*"))
+    freeze(Path(__file__).with_name(f"format-{len(frozen) + 1}"))

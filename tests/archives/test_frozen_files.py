@@ -3,20 +3,34 @@
 import json
 from pathlib import Path
 
+import h5py
 import pytest
 
 import nodulekit
+from nodulekit.cohort.mudata_writing import COHORT_FORMAT_VERSION
 from nodulekit.schema.card import FORMAT_VERSION
 
+FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+
+@pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
 def folder(request):
-    return Path(__file__).with_name(f"format-{request.param}")
+    return request.param
+
+
+def cohort_format(folder):
+    with h5py.File(folder / "cohort.h5mu") as file:
+        return json.loads(file["uns/nodulekit"][()])["format_version"]
+
+
+def test_every_version_of_both_formats_is_frozen():
+    scorer_formats = {nodulekit.Scorer(folder / "scorer.onnx").card.format_version for folder in FOLDERS}
+    assert scorer_formats == set(range(1, FORMAT_VERSION + 1))
+    assert set(map(cohort_format, FOLDERS)) == set(range(1, COHORT_FORMAT_VERSION + 1))
 
 
 def test_the_frozen_scorer_gives_the_frozen_results_on_the_frozen_cohort(folder):
     scorer = nodulekit.Scorer(folder / "scorer.onnx")
-    assert f"format-{scorer.card.format_version}" == folder.name
     assert scorer.verify() == []
     frozen = map(json.loads, (folder / "results.jsonl").read_text().splitlines())
     for result, stated in zip(scorer.score(folder / "cohort.h5mu"), frozen, strict=True):

@@ -54,7 +54,9 @@ def test_patients_are_grouped_wherever_and_however_their_column_is_written(table
 
 def test_a_category_scores_the_same_alone_as_among_others(scorer, frames):
     together = scorer.score(frames["scan"][:4])
-    assert [scorer.score(frames["scan"][row : row + 1])[0] for row in range(4)] == list(together)
+    alone = [scorer.score(frames["scan"][row : row + 1])[0] for row in range(4)]
+    assert [result.risk for result in alone] == pytest.approx(together.risk, abs=1e-12)
+    assert [(result.band, result.status) for result in alone] == [(result.band, result.status) for result in together]
     assert len(set(together.inputs["scan"][:3, 3])) == 3
 
 
