@@ -35,11 +35,17 @@ def auc_on(fitted, frames):
 def test_each_column_ends_with_one_share_of_gaps_and_no_new_value():
     X = gappy(0, 300, 8, (0.1, 0.6))["lab"].iloc[:, 1:].to_numpy()
     y = (np.arange(300) % 2) * (np.arange(300) < 200)
-    even = with_even_gaps(X, y, 0)
+    even = with_even_gaps(X, y, np.arange(300), 0)
     shares = pd.DataFrame(even).isna().groupby(y).mean()
     np.testing.assert_allclose(shares.loc[0], shares.loc[1], atol=0.5 / 100)
     np.testing.assert_allclose(shares.max(), pd.DataFrame(X).isna().groupby(y).mean().max(), atol=0.5 / 100)
     assert ((even == X) | np.isnan(even)).all()
+
+
+def test_a_column_is_never_left_with_the_readings_of_under_three_patients():
+    y = np.arange(40) % 2
+    X = np.where((y == 0) | (np.arange(40) == 1), np.arange(40.0), np.nan)[:, None]
+    assert np.isnan(with_even_gaps(X, y, np.arange(40), 0)).all()
 
 
 @pytest.mark.parametrize("model", [None, ("impute", {"step": "forest", "trees": [100], "mtry": [2]})])

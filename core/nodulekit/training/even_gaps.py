@@ -7,9 +7,10 @@ on rows in which each column is empty equally often in both classes, and learn t
 import numpy as np
 
 from nodulekit.schema.features import Floats, Ints
+from nodulekit.steps import MIN_PATIENTS
 
 
-def with_even_gaps(X: Floats, y: Ints, seed: int) -> Floats:
+def with_even_gaps(X: Floats, y: Ints, patient: Ints, seed: int) -> Floats:
     """In each column, the class with fewer gaps loses values at random until it has the other's share of gaps.
 
     No value is invented. X itself is returned if it has no gap.
@@ -27,4 +28,8 @@ def with_even_gaps(X: Floats, y: Ints, seed: int) -> Floats:
             in_turn = rows[np.argsort(~gaps[matches, column], kind="stable")]
             filled = in_turn[~gaps[in_turn, column]]
             even[filled[: to_blank[column]], column] = np.nan
+    # The mean of what is left must not be one patient's reading.
+    for column in np.flatnonzero((np.isnan(even) != gaps).any(axis=0)):
+        if len(np.unique(patient[~np.isnan(even[:, column])])) < MIN_PATIENTS:
+            even[:, column] = np.nan
     return even

@@ -57,7 +57,7 @@ class Pipeline:
 
 def cross_fit(steps: Sequence[Step], X: Any, y: Ints, context: Context) -> tuple[Pipeline, Floats]:
     """Leading steps that use no labels, or cross-fit themselves, are fitted once; the rest once per inner fold too."""
-    if not isinstance(X, Records) and (even := with_even_gaps(X, y, context.seed)) is not X:
+    if not isinstance(X, Records) and (even := with_even_gaps(X, y, context.patient, context.seed)) is not X:
         X, context = even, replace(context, as_measured=X)
     nested = next((at for at, s in enumerate(steps) if s.uses_labels and not isinstance(s, CrossFitting)), len(steps))
     head, X, context = _fit(steps[:nested], X, y, context, with_output=True)
