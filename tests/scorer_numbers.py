@@ -18,12 +18,17 @@ def readings_held(scorer, readings):
     """Those in its graph or card, as read or as logs. A short or common one could be there by chance."""
     readings = np.asarray(readings, float)
     sharers = rankdata(readings, "max", axis=0, nan_policy="omit") - rankdata(readings, axis=0, nan_policy="omit")
-    telling = np.array([value for value in readings[sharers == 0] if float(f"{value:.5g}") != value])
+    telling = np.array([value for value in readings[sharers == 0] if not _is_short(value)])
     written = re.findall(r"\d+\.\d+(?:e[+-]?\d+)?", scorer.card.model_dump_json())
     numbers = np.abs([*graph_numbers(onnx.load_from_string(scorer.content)), *map(float, written)])
     with np.errstate(invalid="ignore"):
         forms = np.abs([telling, np.log2(telling), np.log2(telling + 1)])
     return [value for value in forms[np.isin(forms, numbers)].tolist() if not _is_simple_fraction(value)]
+
+
+def _is_short(value):
+    """Five digits or fewer, but for a last bit, as in 6 pixels of 0.94 mm."""
+    return f"{value:.14g}" == f"{float(f'{value:.5g}'):.14g}"
 
 
 def _is_simple_fraction(value):

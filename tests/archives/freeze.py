@@ -3,6 +3,7 @@
 Run it once whenever either format has a new version. After a release, the frozen files must never change.
 """
 
+import contextlib
 import tempfile
 from pathlib import Path
 
@@ -44,8 +45,8 @@ def simulated_cohort(folder):
 
 def freeze(folder):
     registry().register(Toys(), "toys")
-    with tempfile.TemporaryDirectory() as scratch:
-        cohort = simulated_cohort(Path(scratch))
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        cohort = simulated_cohort(Path("study"))
     scorer = nodulekit.train(cohort, validate=False, jobs=1).scorer
     folder.mkdir()
     (folder / "scorer.onnx").write_bytes(scorer.content)

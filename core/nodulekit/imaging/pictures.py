@@ -59,7 +59,7 @@ def _views(nodule: Nodule, field_mm: float, long_axis: Sequence[Sequence[float]]
     own, spacing = nodule.mask.box, nodule.grid.spacing
     margin = np.maximum(field_mm / spacing - own.shape, 0) / 2
     box: Box = own.grown(margin, nodule.grid.shape)
-    grey = np.interp(nodule.read(box), [_BLACK_HU, _WHITE_HU], [0, 255]).round().astype(np.uint8)
+    grey = np.asarray(np.interp(nodule.read(box), [_BLACK_HU, _WHITE_HU], [0, 255]).round(), np.uint8)
     mask, middle = nodule.mask.pasted(box), (own.start + own.stop) / 2 - box.start
     ends = nodule.grid.cropped(box).indices(long_axis) if long_axis else np.empty((0, 3))
     views = []
@@ -67,7 +67,7 @@ def _views(nodule: Nodule, field_mm: float, long_axis: Sequence[Sequence[float]]
         at = int(np.moveaxis(mask, axis, 0).sum(axis=(1, 2)).argmax())
         if axis == 0 and len(ends):
             at = round(ends[0, 0])
-        image, inside = grey.take(at, axis), mask.take(at, axis)
+        image, inside = np.moveaxis(grey, axis, 0)[at], np.moveaxis(mask, axis, 0)[at]
         steps, centre = np.delete(spacing, axis), np.delete(middle, axis)
         if axis:  # slices run towards the head, which is drawn at the top
             image, inside, centre[0] = image[::-1], inside[::-1], len(image) - centre[0]

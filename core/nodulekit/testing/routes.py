@@ -63,7 +63,7 @@ def by_every_route(scorer: Scorer, samples: Samples, folder: Path) -> Iterator[t
     yield "Sample JSON in other spelling", outcomes(scorer.score([_respelt(sample) for sample in samples]))
     yield "a DataFrame", outcomes(scorer.score(frame))
     with (folder / "all.csv").open("wb") as stream:
-        write_csv({name: frame[name].tolist() for name in frame}, stream)
+        write_csv({name: frame[name].tolist() for name in frame.columns}, stream)
     yield "CSV", outcomes(scorer.score(folder / "all.csv"))
     numbers = frame.set_index("sample_id").select_dtypes("number")
     text = frame.set_index("sample_id").drop(columns=numbers.columns)
