@@ -36,7 +36,9 @@ def test_a_seed_gives_the_same_tables_and_a_rerun_leaves_no_old_file(tmp_path):
     nodulekit.simulate_study(tmp_path / "a", 6, seed=1, jobs=1)
     first, second = (files_in(nodulekit.simulate_study(tmp_path / name, 4, jobs=1)) for name in "ab")
     assert first.keys() == second.keys()
-    assert all(first[name].read_bytes() == second[name].read_bytes() for name in first if name.suffix != ".dcm")
+    # DICOM files get new UIDs, and the mark lists their checksums.
+    repeatable = [name for name in first if name.suffix != ".dcm" and name.name != "SIMULATED"]
+    assert all(first[name].read_bytes() == second[name].read_bytes() for name in repeatable)
 
 
 @pytest.mark.parametrize("name", ["scorer.onnx", "study/samples.csv"])
