@@ -23,7 +23,7 @@ def readings_held(scorer, readings):
     numbers = np.abs([*graph_numbers(onnx.load_from_string(scorer.content)), *map(float, written)])
     with np.errstate(invalid="ignore"):
         forms = np.abs([telling, np.log2(telling), np.log2(telling + 1)])
-    return [value for value in forms[np.isin(forms, numbers)].tolist() if not _is_simple_fraction(value)]
+    return [value for value in forms[np.isin(forms, numbers)].tolist() if not _is_common(value)]
 
 
 def _is_short(value):
@@ -31,6 +31,6 @@ def _is_short(value):
     return f"{value:.14g}" == f"{float(f'{value:.5g}'):.14g}"
 
 
-def _is_simple_fraction(value):
-    """A share of a few reads can equal a share of a few patients."""
-    return float(Fraction(value).limit_denominator(200)) == value
+def _is_common(value):
+    """A share of a few reads can equal a share of a few patients, and an entropy the log of a small count."""
+    return float(Fraction(value).limit_denominator(200)) == value or value in np.log2(np.arange(1, 200))

@@ -89,7 +89,8 @@ def test_a_banner_on_import_stays_out_of_the_results(install, cli, tmp_path):
     install("loud", "print('Vendor SDK 3')")
     (tmp_path / "lab.csv").write_text("sample_id,x\nA,1.5\n")
     code, out, err = cli("extract", "table", tmp_path / "lab.csv")
-    assert (code, out.split(), "Vendor SDK 3" in err) == (0, ["sample_id,x", "A,1.5"], True)
+    assert (code, out.split()) == (0, ["sample_id,x,status,reason,findings", "A,1.5,ok,,"])
+    assert "Vendor SDK 3" in err
 
 
 def test_a_hook_that_returns_one_spec_is_told_to_return_a_list(install):

@@ -15,9 +15,11 @@ from nodulekit.cohort.sources import NoFiles, Source
 from nodulekit.cohort.study_file import load_study, plugin_of, unlisted_tables, unusable_files
 from nodulekit.errors import InputError, Problems, listed
 from nodulekit.features.further_columns import is_saved_table
+from nodulekit.features.matching import match_columns
 from nodulekit.files import stem
 from nodulekit.registry import registry
 from nodulekit.schema.card import CardModality, ModelCard
+from nodulekit.schema.features import Feature
 from nodulekit.schema.study import ModalityConfig, Study
 from nodulekit.scoring.extractors import extractor_fault
 from nodulekit.scoring.measures import wanted_measures
@@ -63,7 +65,9 @@ def _is_vendor_table(path: Path, card: ModelCard, name: str) -> bool:
         if set(table.columns) <= {feature.name for feature in card.modalities[name].features}:
             return False  # the markers alone, without even ids
         shares = share_columns(table, stem(path), card)
-        return shares.keys() <= {name} and all(header == column for header, column in shares.get(name, {}).items())
+        # DIA-NN's `Protein.Group` only looks like one of the scorer's columns behind its modality's name.
+        prefixed = [Feature(name=column) for header, column in shares.get(name, {}).items() if header != column]
+        return shares.keys() <= {name} and not any(match_columns(card.modalities[name].features, prefixed))
     except InputError:
         return True
 

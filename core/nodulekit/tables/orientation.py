@@ -25,6 +25,7 @@ _NUMBERED_FEATURE = re.compile(r"(ens[gtp]|hmdb|oid|cg|seq|rs|feat(ure)?|gene|pr
 _NAMED_SAMPLE = re.compile(r"(sample|patient|subject|case|control|ctrl|nodule|pt|gsm)_?\d.*|tcga\w{6,}")
 _USUAL_COLUMN = re.compile(
     r"[cfgmqrvxyz]|col\w*|pc|dim|emb\w*|feat\w*|var\w*|cg|oid|rs|ensg|hmdb|gene|protein|marker|metabolite|il|ca|cd|mir"
+    r"|region|dmr|mhb|block|cpg|probe|amplicon|locus|bin|window|peak|compound|lipid|peptide|analyte|assay|component"
 )
 _PADDED_NUMBER = re.compile(r"(?<!\d)0\d")
 _UNIPROT = re.compile(r"[OPQ]\d[A-Z\d]{3}\d")

@@ -146,7 +146,9 @@ def test_a_study_mixes_parts_of_recipes_and_is_told_so(study):
     trained = nodulekit.train(assembled(study, "routine-lasso", config), validate=False)
     card = trained.scorer.card
     assert set(card.models) == {"clinical", "markers", "protein", "routine"}
-    assert (card.models["markers"].steps[0].step, len(card.modalities["markers"].features)) == ("vote", 8)
+    vote = card.models["markers"].fitted["vote"]
+    assert vote["candidates"] == 8
+    assert {feature.name for feature in card.modalities["markers"].features} >= set(vote["kept"])
     assert card.integrator.step == "product"
     replaced = "the integrator, the model of markers, the columns of markers, the model of protein"
     assert any(warning.endswith(replaced) for warning in trained.metrics.warnings)
