@@ -1,7 +1,7 @@
 """The `adapt` command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,6 +14,7 @@ app = typer.Typer()
 
 
 @app.command()
+@table.with_options
 def adapt(
     scorer: ScorerArgument,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="NEW", help="The new .onnx file, or a folder for it.")],
@@ -25,18 +26,10 @@ def adapt(
     rename: Renames = None,
     assume: Assumptions = None,
     jobs: Jobs = None,
-    label: table.Label = None,
-    malignant: table.Malignant = None,
-    benign: table.Benign = None,
-    id: table.Id = None,
-    patient: table.Patient = None,
-    exclude: table.Exclude = None,
-    confirm: table.Confirm = None,
+    **roles: Any,
 ) -> None:
     """Recalibrate a scorer for another population."""
-    data = table.described(
-        study, label=label, malignant=malignant, benign=benign, id=id, patient=patient, exclude=exclude, confirm=confirm
-    )
+    data = table.described(study, **roles)
     renames, assumptions = pairs(rename, "--map"), pairs(assume, "--assume")
     adapted = nodulekit.adapt(scorer, data, out, prevalence=prevalence, rename=renames, assume=assumptions, jobs=jobs)
     tell(adapted.warnings, "warning: ")

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,18 +10,29 @@ import typer
 
 import nodulekit
 
+_Several = list[str] | None
+
 
 def _option(name: str, metavar: str, help: str) -> Any:
     return typer.Option(name, metavar=metavar, help=help, rich_help_panel="If the study is one table")
 
 
-Label = Annotated[str | None, _option("--label", "COLUMN", "The outcome's column.")]
-Malignant = Annotated[list[str] | None, _option("--malignant", "V,...", "The outcome's values that are cancers.")]
-Benign = Annotated[list[str] | None, _option("--benign", "V,...", "Its benign values. Other rows are left out.")]
-Id = Annotated[str | None, _option("--id", "COLUMN", "The column that names each nodule.")]
-Patient = Annotated[str | None, _option("--patient", "COLUMN", "The column that names its patient.")]
-Exclude = Annotated[list[str] | None, _option("--exclude", "COLUMN", "A column that is not to be used.")]
-Confirm = Annotated[list[str] | None, _option("--confirm", "COLUMN", "A column that is known before the diagnosis.")]
+def _roles(
+    label: Annotated[str | None, _option("--label", "COLUMN", "The outcome's column.")] = None,
+    malignant: Annotated[_Several, _option("--malignant", "V,...", "The outcome's values that are cancers.")] = None,
+    benign: Annotated[_Several, _option("--benign", "V,...", "Its benign values. Other rows are left out.")] = None,
+    id: Annotated[str | None, _option("--id", "COLUMN", "The column that names each nodule.")] = None,
+    patient: Annotated[str | None, _option("--patient", "COLUMN", "The column that names its patient.")] = None,
+    exclude: Annotated[_Several, _option("--exclude", "COLUMN", "A column that is not to be used.")] = None,
+    confirm: Annotated[_Several, _option("--confirm", "COLUMN", "A column that is known before the diagnosis.")] = None,
+) -> None: ...
+
+
+def with_options(command: Any) -> Any:
+    """Typer reads options from a signature, so those of `_roles` take the place of the command's `**roles`."""
+    *own, _ = signature(command).parameters.values()
+    command.__signature__ = Signature([*own, *signature(_roles).parameters.values()])
+    return command
 
 
 def described(study: Path | None, command: Sequence[str] = (), **roles: Any) -> Any:

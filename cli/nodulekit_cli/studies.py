@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 from shlex import quote
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -40,54 +40,32 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("demo")
 
 
 @app.command()
+@table.with_options
 def init(
     study: Annotated[Path, typer.Argument(metavar="STUDY", help="A folder, or one table.")],
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="Where a table's study.toml goes; else beside it.")
     ] = None,
-    label: table.Label = None,
-    malignant: table.Malignant = None,
-    benign: table.Benign = None,
-    id: table.Id = None,
-    patient: table.Patient = None,
-    exclude: table.Exclude = None,
-    confirm: table.Confirm = None,
+    **roles: Any,
 ) -> None:
     """Write a study.toml from what a folder or one table holds."""
-    data = table.described(
-        study, label=label, malignant=malignant, benign=benign, id=id, patient=patient, exclude=exclude, confirm=confirm
-    )
+    data = table.described(study, **roles)
     written = nodulekit.init(data, out)
     tell([f"Wrote {written}. Edit it if you wish, then run:", f"  nodulekit train {quote(str(written))} -o results"])
 
 
 @app.command()
+@table.with_options
 def check(
     study: StudyArgument,
     recipe: RecipeOption = None,
     jobs: Jobs = None,
-    label: table.Label = None,
-    malignant: table.Malignant = None,
-    benign: table.Benign = None,
-    id: table.Id = None,
-    patient: table.Patient = None,
-    exclude: table.Exclude = None,
-    confirm: table.Confirm = None,
+    **roles: Any,
 ) -> None:
     """List every problem in a study's inputs."""
     if not study.exists():
         raise nodulekit.InputError(f"{study}: no such file or folder")
-    data = table.described(
-        study,
-        table.as_training(),
-        label=label,
-        malignant=malignant,
-        benign=benign,
-        id=id,
-        patient=patient,
-        exclude=exclude,
-        confirm=confirm,
-    )
+    data = table.described(study, table.as_training(), **roles)
     problems, notes = nodulekit.check(data, recipe=recipe, jobs=jobs)
     tell(notes, "note: ")
     tell(problems, "problem: ")

@@ -1,7 +1,7 @@
 """Commands that end in a report."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -37,6 +37,7 @@ Subsets = Annotated[
 
 
 @app.command()
+@table.with_options
 def train(
     study: StudyArgument,
     out: Folder,
@@ -63,18 +64,10 @@ def train(
     scheduler: Scheduler = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same scorer.")] = 0,
     validate: Annotated[bool, typer.Option(help="Run nested cross-validation.")] = True,
-    label: table.Label = None,
-    malignant: table.Malignant = None,
-    benign: table.Benign = None,
-    id: table.Id = None,
-    patient: table.Patient = None,
-    exclude: table.Exclude = None,
-    confirm: table.Confirm = None,
+    **roles: Any,
 ) -> None:
     """Fit, validate and export a scorer. --map and --assume apply to the scorers of --compare."""
-    data = table.described(
-        study, label=label, malignant=malignant, benign=benign, id=id, patient=patient, exclude=exclude, confirm=confirm
-    )
+    data = table.described(study, **roles)
     with nodulekit.on_cluster(scheduler):
         trained = nodulekit.train(
             data,
@@ -97,6 +90,7 @@ def train(
 
 
 @app.command()
+@table.with_options
 def evaluate(
     scorer: ScorerArgument,
     study: StudyArgument,
@@ -107,18 +101,10 @@ def evaluate(
     prevalence: Prevalence = None,
     subset: Subsets = None,
     jobs: Jobs = None,
-    label: table.Label = None,
-    malignant: table.Malignant = None,
-    benign: table.Benign = None,
-    id: table.Id = None,
-    patient: table.Patient = None,
-    exclude: table.Exclude = None,
-    confirm: table.Confirm = None,
+    **roles: Any,
 ) -> None:
     """Report how a frozen scorer does on new labelled data."""
-    data = table.described(
-        study, label=label, malignant=malignant, benign=benign, id=id, patient=patient, exclude=exclude, confirm=confirm
-    )
+    data = table.described(study, **roles)
     renames, assumptions = pairs(rename, "--map"), pairs(assume, "--assume")
     evaluated = nodulekit.evaluate(
         scorer,
