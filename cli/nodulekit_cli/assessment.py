@@ -1,13 +1,14 @@
 """The command for one patient's CT."""
 
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import nodulekit
-from nodulekit_cli.console import FINDINGS, pairs, tell
+from nodulekit_cli.console import FINDINGS, pairs, tally, tell
 
 app = typer.Typer()
 
@@ -67,7 +68,6 @@ def assess(
     tell([*assessment.notes, *left_out], "note: ")
     tell(dict.fromkeys(line for nodule in assessment for line in nodule.remarks()), "note: ")
     tell((f"{nodule.sample_id}: {doubt}" for nodule in assessment for doubt in nodule.doubts()), "warning: ")
-    statuses = [nodule.status for nodule in assessment]
-    counts = ", ".join(f"{statuses.count(status)} {status}" for status in ("ok", "flagged", "refused"))
-    tell([f"Nodules measured: {counts}. {' '.join(assessment.cautions)}"])
-    raise typer.Exit(FINDINGS if "refused" in statuses else 0)
+    counts = Counter[str](nodule.status for nodule in assessment)
+    tell([f"Nodules measured: {tally(counts)}. {' '.join(assessment.cautions)}"])
+    raise typer.Exit(FINDINGS if counts["refused"] else 0)

@@ -1,6 +1,7 @@
 """What commands share: options, notices and exit codes."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
@@ -36,6 +37,10 @@ def tell(lines: Iterable[str], prefix: str = "") -> None:
     for line in lines:
         shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in line)
         print(f"{prefix}{shown}", file=sys.stderr)
+
+
+def tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{counts[status]} {status}" for status in ("ok", "flagged", "refused"))
 
 
 def pairs(items: list[str] | None, option: str) -> dict[str, str]:

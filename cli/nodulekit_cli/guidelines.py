@@ -8,7 +8,7 @@ import typer
 
 import nodulekit
 from nodulekit.commands import Output, write_output
-from nodulekit_cli.console import FINDINGS, Renames, pairs, tell
+from nodulekit_cli.console import FINDINGS, Renames, pairs, tally, tell
 
 app = typer.Typer()
 
@@ -25,8 +25,7 @@ def advise(
     """Give each nodule the next step that a guideline advises."""
     advised = nodulekit.advise(guideline, data, rename=pairs(rename, "--map"))
     write_output(advised.columns(), out, [data])
-    counts = Counter(advice.status for advice in advised)
+    counts = Counter[str](advice.status for advice in advised)
     tell(advised.notes, "note: ")
-    summary = ", ".join(f"{counts[status]} {status}" for status in ("ok", "flagged", "refused"))
-    tell([f"{summary}. For research use only. {advised.guideline.caveat}".strip()])
+    tell([f"{tally(counts)}. For research use only. {advised.guideline.caveat}".strip()])
     raise typer.Exit(FINDINGS if counts["refused"] else 0)

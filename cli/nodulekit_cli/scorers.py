@@ -1,6 +1,7 @@
 """Commands that take a scorer."""
 
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from nodulekit_cli.console import (
     Renames,
     ScorerArgument,
     pairs,
+    tally,
     tell,
 )
 
@@ -42,16 +44,16 @@ def score(
     explain = explain or (format or (out or Path()).suffix[1:]).lower() == "html"
     renames, assumptions = pairs(rename, "--map"), pairs(assume, "--assume")
     options = {"rename": renames, "assume": assumptions, "jobs": jobs, "explain": explain}
-    counts, notes = dict.fromkeys(("ok", "flagged", "refused"), 0), []
+    counts, notes = Counter[str](), []
     drift: dict[str, str] = {}
     for scores, left_out in nodulekit.score_into(loaded, data, out or sys.stdout.buffer, format, **options):
-        counts = {status: count + int((scores.status == status).sum()) for status, count in counts.items()}
+        counts.update(scores.status.tolist())
         notes += [*scores.notes, *left_out]
         drift |= {found.modality: found.message for found in scores.drift}
     tell(dict.fromkeys(notes), "note: ")
     tell(drift.values(), "warning: ")
     simulated = " This scorer was trained on simulated data." * loaded.card.population.simulated
-    tell([f"{', '.join(f'{count} {status}' for status, count in counts.items())}. For research use only.{simulated}"])
+    tell([f"{tally(counts)}. For research use only.{simulated}"])
     raise typer.Exit(FINDINGS if counts["refused"] else 0)
 
 
